@@ -6,14 +6,15 @@
 //	offset size
 //	0      4    body length
 //	4      4    properties length
-//	8      4    blind keys length
+//	8      4    notes length
 //	12     6    time of arrival, in Unix milliseconds
 //	18     1    exchange length
 //	19     1    routing key length
-//	20          exchange, routing key, properties, blind keys, body
+//	20          exchange, routing key, properties, notes, body
 package message
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/warren/warren/internal/field"
@@ -31,27 +32,28 @@ type Envelope struct {
 	Exchange   []byte // at most 255 bytes
 	Key        []byte // at most 255 bytes
 	Properties Properties
-	BCC        field.Value // an array of routing keys that is never delivered, or nil
+	Notes      field.Table // the broker's own, never delivered
 	Time       int64       // of arrival, in Unix milliseconds
 }
 
 // Size returns the length of a message with this envelope and an empty body.
 func (e *Envelope) Size() int {
-	return headerSize + len(e.Exchange) + len(e.Key) + len(e.Properties) + len(e.BCC)
+	return headerSize + len(e.Exchange) + len(e.Key) + len(e.Properties) + len(e.Notes)
 }
 
 // Append appends the start of a message, which bodySize more bytes complete.
 func (e *Envelope) Append(dst []byte, bodySize int) []byte {
 	dst = le.AppendUint64(dst, uint64(bodySize)|uint64(len(e.Properties))<<32)
-	dst = le.AppendUint32(dst, uint32(len(e.BCC)))
+	dst = le.AppendUint32(dst, uint32(len(e.Notes)))
 	dst = le.AppendUint64(dst, uint64(e.Time)|uint64(len(e.Exchange))<<48|uint64(len(e.Key))<<56)
 	dst = append(append(dst, e.Exchange...), e.Key...)
-	return append(append(dst, e.Properties...), e.BCC...)
+	return append(append(dst, e.Properties...), e.Notes...)
 }
 
 // New returns a message in memory of its own.
 func New(e *Envelope, body []byte) Message {
-	return append(e.Append(make([]byte, 0, e.Size()+len(body)), len(body)), body...)
+	// Join, unlike make, does not first zero the memory that it fills.
+	return bytes.Join([][]byte{e.Append(make([]byte, 0, e.Size()), len(body)), body}, nil)
 }
 
 // First returns the message that b starts with, if b holds a whole one.
@@ -81,13 +83,10 @@ func (m Message) Properties() Properties {
 	return Properties(m[start : start+int(le.Uint32(m[4:]))])
 }
 
-// BCC returns the blind routing keys, or nil.
-func (m Message) BCC() field.Value {
+// Notes returns what the broker has noted about m.
+func (m Message) Notes() field.Table {
 	size, end := int(le.Uint32(m[8:])), len(m)-m.BodySize()
-	if size == 0 {
-		return nil
-	}
-	return field.Value(m[end-size : end])
+	return field.Table(m[end-size : end])
 }
 
 // Time returns when m arrived, in Unix milliseconds.
@@ -101,5 +100,5 @@ func (m Message) Body() []byte { return m[len(m)-m.BodySize():] }
 
 // Envelope returns all but the body, sharing the memory of m.
 func (m Message) Envelope() Envelope {
-	return Envelope{Exchange: m.Exchange(), Key: m.Key(), Properties: m.Properties(), BCC: m.BCC(), Time: m.Time()}
+	return Envelope{Exchange: m.Exchange(), Key: m.Key(), Properties: m.Properties(), Notes: m.Notes(), Time: m.Time()}
 }

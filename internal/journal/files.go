@@ -1,0 +1,150 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/warren/warren/internal/vfs"
+)
+
+const (
+	nameFormat  = "journal-%016x-%016x-%016x"
+	sparePrefix = "spare-"
+	maxSpares   = 16
+)
+
+// file is one of the journal's files. Its name is its whole header, so that
+// renaming a used file empties it.
+type file struct {
+	number uint64 // orders the files
+	first  Index
+	id     uint64
+	size   int64
+}
+
+func (f file) name() string { return fmt.Sprintf(nameFormat, f.number, uint64(f.first), f.id) }
+
+func (f file) spareName() string { return fmt.Sprintf("%s%016x", sparePrefix, f.id) }
+
+// listFiles returns the journal's files in order, and those that are spare.
+func listFiles(fs vfs.FS) (files []file, spares []string, err error) {
+	names, err := fs.List()
+	for _, name := range names {
+		if f, ok := parseName(name); ok {
+			files = append(files, f)
+		} else if strings.HasPrefix(name, sparePrefix) {
+			spares = append(spares, name)
+		}
+	}
+	return files, spares, err
+}
+
+// startFile makes the file that entries go to from index first on. It reuses a
+// retired one if it can: overwriting needs no metadata synced, and so takes
+// half as long.
+func (j *Journal) startFile(first Index) error {
+	j.filesMu.Lock()
+	defer j.filesMu.Unlock()
+	if j.out != nil {
+		_ = j.out.Close() // all of it is synced
+		j.out = nil
+	}
+	next := file{number: 1, first: first, id: rand.Uint64() | 1, size: j.fileSize}
+	if len(j.files) > 0 {
+		next.number = j.files[len(j.files)-1].number + 1
+	}
+	if len(j.spares) == 0 {
+		if err := j.makeSpare(next.spareName()); err != nil {
+			return err
+		}
+	}
+	if err := j.fs.Rename(j.spares[len(j.spares)-1], next.name()); err != nil {
+		return err
+	}
+	j.spares = j.spares[:len(j.spares)-1]
+	if err := j.fs.SyncDir(); err != nil {
+		return err
+	}
+	out, err := j.fs.Open(next.name())
+	if err != nil {
+		return err
+	}
+	out.BypassCache()
+	j.out, j.outID, j.offset = out, next.id, 0
+	j.files = append(j.files, next)
+	j.size.Add(next.size)
+	return nil
+}
+
+func (j *Journal) makeSpare(name string) error {
+	f, err := j.fs.Create(name)
+	if err != nil {
+		return err
+	}
+	if err = f.Allocate(j.fileSize); err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err != nil {
+		return errors.Join(err, j.fs.Remove(name))
+	}
+	j.spares = append(j.spares, name)
+	return nil
+}
+
+// Retire gives up the files that hold only entries below from.
+func (j *Journal) Retire(from Index) error {
+	j.filesMu.Lock()
+	defer j.filesMu.Unlock()
+	for len(j.files) > 1 && j.files[1].first <= from || len(j.files) == 1 && j.out == nil && j.Next() <= from {
+		if err := j.retire(j.files[0]); err != nil {
+			return err
+		}
+		j.size.Add(-j.files[0].size)
+		j.files = j.files[1:]
+	}
+	return nil
+}
+
+func (j *Journal) retire(f file) error {
+	switch {
+	case j.damaged[f.id]:
+		return j.fs.Rename(f.name(), vfs.DamagedPrefix+f.name())
+	case len(j.spares) >= maxSpares || f.size < j.fileSize:
+		return j.fs.Remove(f.name())
+	}
+	err := j.fs.Rename(f.name(), f.spareName())
+	if err == nil {
+		j.spares = append(j.spares, f.spareName())
+	}
+	return err
+}
+
+// DropSpares gives back the disk that retired files hold.
+func (j *Journal) DropSpares() error {
+	j.filesMu.Lock()
+	spares := j.spares
+	j.spares = nil
+	j.filesMu.Unlock()
+	return removeAll(j.fs, spares)
+}
+
+func removeAll(fs vfs.FS, names []string) (err error) {
+	for _, name := range names {
+		err = errors.Join(err, fs.Remove(name))
+	}
+	return err
+}
+
+// IsFirstFile reports whether name is that of a journal file that starts at
+// the very first entry.
+func IsFirstFile(name string) bool {
+	f, ok := parseName(name)
+	return ok && f.first == 1
+}
+
+func parseName(name string) (f file, ok bool) {
+	_, err := fmt.Sscanf(name, nameFormat, &f.number, &f.first, &f.id)
+	return f, err == nil && f.name() == name
+}

@@ -1,0 +1,201 @@
+package queue
+
+import (
+	"bytes"
+
+	"github.com/warren/warren/internal/buffer"
+	"github.com/warren/warren/internal/message"
+)
+
+const (
+	// A message of ownSize or more has memory of its own, which all its queues
+	// share. So has one of shareSize or more, if copies would fill a block.
+	ownSize   = 96 << 10
+	shareSize = 4 << 10
+
+	maxArenaChunk = 256 << 10
+)
+
+// Publish is a message with what a queue needs to know of its properties.
+type Publish struct {
+	// Message comes from [Batch.NewMessage], or is otherwise never changed.
+	Message    message.Message
+	TTL        Limit // in milliseconds
+	Delay      int64 // in milliseconds, for a queue with Settings.Delays
+	Priority   uint8
+	Persistent bool
+}
+
+// Outcome is what a consumer made of a delivery.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Acked    Outcome = iota
+	Refused          // rejected for good
+	Failed           // to be delivered again, after a reject or a lost channel
+	Returned         // to be delivered again, after a nack or a recover
+
+	// The other steps of a batch.
+	published
+	buried // a dying message has been forwarded or discarded
+	taken  // a message that is not with a consumer has been moved or deleted
+)
+
+// Batch gathers publishes and settles, to take each queue's lock once for all
+// of them. They keep their order for each queue. The zero Batch is empty, and
+// one goroutine at a time may use it.
+type Batch struct {
+	items  []item
+	parts  []*part // in use up to len; those beyond are spare
+	byID   map[ID]*part
+	latest *part
+	size   int
+	joint  bool // some message has several durable targets
+
+	arena  []byte
+	filled [][]byte
+
+	// The entry being built.
+	pieces   [][]byte
+	messages [][]byte
+	blobSize int
+	header   [4]byte
+}
+
+type item struct {
+	Publish
+	offset  int // in the entry, from 1; 0 until it is there
+	shared  bool
+	refused bool
+	skipped bool
+}
+
+// part is the steps of a batch that concern one queue.
+type part struct {
+	q       *Queue
+	steps   []step
+	logging bool // during a commit: q stays locked until its records are in the journal
+}
+
+type step struct {
+	kind     Outcome
+	reason   Reason // of buried
+	dropped  bool   // buried with no target
+	items    int32  // how many the batch had; a publish is the last of them
+	size     int32  // of the body, of taken
+	run      Run
+	consumer *Consumer
+}
+
+// Size returns about how much memory the batch holds.
+func (b *Batch) Size() int { return b.size }
+
+// Len returns the number of messages added.
+func (b *Batch) Len() int { return len(b.items) }
+
+// Empty reports whether committing would do nothing.
+func (b *Batch) Empty() bool { return len(b.parts) == 0 }
+
+// NewMessage returns a message in memory that lasts until [Batch.Reset].
+func (b *Batch) NewMessage(e *message.Envelope, body []byte) message.Message {
+	size := e.Size() + len(body)
+	b.size += size
+	if size >= ownSize {
+		return message.New(e, body)
+	}
+	if len(b.arena)+size > cap(b.arena) {
+		if b.arena != nil {
+			b.filled = append(b.filled, b.arena)
+		}
+		b.arena = buffer.Bytes.Get(max(size, min(4*cap(b.arena), maxArenaChunk), 16<<10))
+	}
+	start := len(b.arena)
+	b.arena = append(e.Append(b.arena, len(body)), body...)
+	return b.arena[start:]
+}
+
+// Add adds a message for the given distinct queues, and returns its position.
+func (b *Batch) Add(p Publish, targets []*Queue) int {
+	size := len(p.Message)
+	shared := size >= ownSize
+	if !shared && size >= shareSize && size*len(targets) > blockBytes {
+		p.Message, shared = bytes.Clone(p.Message), true
+	}
+	b.items = append(b.items, item{Publish: p, shared: shared})
+	durable := 0
+	for _, q := range targets {
+		b.addStep(q, step{kind: published})
+		if q.durable {
+			durable++
+		}
+	}
+	b.joint = b.joint || durable > 1
+	return len(b.items) - 1
+}
+
+// Settle adds the outcome of messages that c pulled, or that [Queue.Get]
+// returned if c is nil.
+func (b *Batch) Settle(q *Queue, c *Consumer, run Run, outcome Outcome) {
+	if steps := b.part(q).steps; len(steps) > 0 {
+		if last := &steps[len(steps)-1]; last.kind == outcome && last.consumer == c && last.run.end() == run.First {
+			last.run.Count += run.Count
+			return
+		}
+	}
+	b.addStep(q, step{kind: outcome, run: run, consumer: c})
+}
+
+func (b *Batch) addStep(q *Queue, s step) {
+	const stepSize = 40
+	p := b.part(q)
+	s.items = int32(len(b.items))
+	p.steps = append(p.steps, s)
+	b.size += stepSize
+}
+
+func (b *Batch) part(q *Queue) *part {
+	if b.latest != nil && b.latest.q == q {
+		return b.latest
+	}
+	p := b.byID[q.id]
+	if p == nil {
+		if n := len(b.parts); n < cap(b.parts) && b.parts[:n+1][n] != nil {
+			p = b.parts[:n+1][n]
+		} else {
+			p = new(part)
+		}
+		if b.byID == nil {
+			b.byID = map[ID]*part{}
+		}
+		p.q, b.byID[q.id], b.parts = q, p, append(b.parts, p)
+	}
+	b.latest = p
+	return p
+}
+
+// Refused reports, after a commit, whether a full queue turned a message away.
+func (b *Batch) Refused(position int) bool { return b.items[position].refused }
+
+// Reset empties the batch.
+func (b *Batch) Reset() {
+	for _, p := range b.parts {
+		clear(p.steps)
+		p.q, p.steps = nil, p.steps[:0]
+	}
+	for _, chunk := range b.filled {
+		buffer.Bytes.Put(chunk)
+	}
+	clear(b.items)
+	clear(b.byID)
+	clear(b.filled)
+	b.items, b.parts, b.filled, b.arena = b.items[:0], b.parts[:0], b.filled[:0], b.arena[:0]
+	b.latest, b.size, b.joint = nil, 0, false
+}
+
+// Release empties the batch and gives back its memory.
+func (b *Batch) Release() {
+	b.Reset()
+	buffer.Bytes.Put(b.arena)
+	*b = Batch{}
+}

@@ -1,0 +1,238 @@
+package queue
+
+import (
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/warren/warren/internal/journal"
+	"github.com/warren/warren/internal/segment"
+	"github.com/warren/warren/internal/vfs"
+)
+
+// A checkpoint is kept twice, since all else hangs on it. Each file is a
+// manifest in CBOR, then its CRC-32C.
+var checkpointNames = [...]string{"checkpoint-a", "checkpoint-b"}
+
+const (
+	// A segment of which less than this share is live has that rewritten.
+	sparseShare = 4 // one in
+	// A lane's last block stays open across checkpoints while it is smaller,
+	// or a queue that fills slowly would need a block for each message.
+	sealSize = 16 << 10
+)
+
+type manifest struct {
+	Generation  uint64
+	From        journal.Index // replay starts here
+	Next        journal.Index // all below was synced
+	LastQueue   ID
+	LastSegment segment.ID
+	Definitions []byte
+	Queues      []*queueState
+}
+
+// queueState is a queue at its own instant, which is after manifest.From.
+type queueState struct {
+	_      struct{} `cbor:",toarray"`
+	ID     ID
+	From   journal.Index // its records below are included
+	Lanes  []laneState
+	Blocks []*blockState
+	Dying  graves
+}
+
+type laneState struct {
+	_          struct{} `cbor:",toarray"`
+	Next, Mark Seq
+}
+
+type blockState struct {
+	_        struct{} `cbor:",toarray"`
+	First    Seq
+	Count    int
+	Live     []uint64 // a bitset; nil if all are
+	Bytes    int64    // of their bodies; -1 if only the index can tell
+	Since    int64
+	Earliest int64
+	Returns  []returned
+	Extent   extent
+
+	job *writeJob // that will give it its extent
+}
+
+// checkpoint records all that is live, so that older journal files and dead
+// segments can go. Queues go on meanwhile, unless it is the final one.
+func (k *keeper) checkpoint(final bool) (err error) {
+	k.checkpointedAt = time.Now()
+	k.generation++
+	garbage := k.garbage.Load()
+	m := manifest{Generation: k.generation}
+	var queues []*Queue
+	m.Definitions, err = k.definitions.Snapshot(func() {
+		m.From, m.LastQueue, queues = k.journal.Next(), ID(k.lastID.Load()), k.allQueues()
+	})
+	if err != nil {
+		return err
+	}
+	c := census{sparse: k.sparseSegments(queues), inUse: map[segment.ID]bool{}, final: final}
+	for _, q := range queues {
+		if state := c.visit(q); state != nil {
+			m.Queues = append(m.Queues, state)
+		}
+	}
+	if err := k.write(c.jobs); err != nil {
+		return err
+	}
+	c.resolve(m.Queues)
+
+	// A queue's state may show half of a move, and a block may lack messages that
+	// were settled since. Both need their records on disk.
+	m.Next, m.LastSegment = k.journal.Next(), k.segments.Last()
+	if err := k.journal.Sync(m.Next - 1); err != nil {
+		return err
+	}
+	if err := k.save(&m); err != nil {
+		return err
+	}
+	k.checkpointedTo, k.paged = m.From, 0
+	k.garbage.Add(-garbage)
+	if err := k.journal.Retire(m.From); err != nil {
+		return err
+	}
+	if k.Alarms().Disk {
+		if err := k.journal.DropSpares(); err != nil {
+			return err
+		}
+	}
+	return k.segments.Sweep(c.inUse)
+}
+
+func (k *keeper) save(m *manifest) error {
+	data, err := cbor.Marshal(m)
+	if err != nil {
+		return err
+	}
+	data = le.AppendUint32(data, crc32.Checksum(data, castagnoli))
+	if err := k.config.FS.SyncDir(); err != nil { // for the names of the segments
+		return err
+	}
+	for _, name := range checkpointNames {
+		if err := vfs.WriteFile(k.config.FS, name, data); err != nil {
+			return err
+		}
+	}
+	return k.config.FS.SyncDir()
+}
+
+// sparseSegments finds the segments that a few messages keep from being removed.
+func (k *keeper) sparseSegments(queues []*Queue) map[segment.ID]bool {
+	live := map[segment.ID]int64{}
+	for _, q := range queues {
+		q.mu.Lock()
+		for b := range q.allBlocks {
+			if e := b.extent; e.Count > 0 {
+				live[e.Segment] += int64(e.indexSize()) + e.DataSize*int64(min(b.liveCount, int(e.Live)))/int64(e.Live)
+			}
+		}
+		q.mu.Unlock()
+	}
+	sparse := map[segment.ID]bool{}
+	for id, size := range live {
+		if size*sparseShare < k.segments.Size(id) {
+			sparse[id] = true
+		}
+	}
+	return sparse
+}
+
+// census gathers the state of the queues for a checkpoint.
+type census struct {
+	sparse map[segment.ID]bool
+	inUse  map[segment.ID]bool
+	jobs   []*writeJob
+	final  bool
+}
+
+// visit returns nil for a queue that replay alone restores.
+func (c *census) visit(q *Queue) *queueState {
+	q.mu.Lock()
+	defer q.unlock()
+	var blocks []*blockState
+	for b := range q.allBlocks {
+		if state := c.visitBlock(q, b); state != nil {
+			blocks = append(blocks, state)
+		}
+	}
+	markedAhead := slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.mark > l.next })
+	if blocks == nil && (c.final || !markedAhead) {
+		return nil
+	}
+	state := &queueState{ID: q.id, From: q.store.journal.Next(), Blocks: blocks}
+	for _, l := range q.lanes {
+		state.Lanes = append(state.Lanes, laneState{Next: l.next, Mark: l.mark})
+		if c.final {
+			state.Lanes[len(state.Lanes)-1].Mark = l.handed
+		}
+	}
+	for _, h := range q.held {
+		state.Dying = append(state.Dying, h.graves...)
+	}
+	state.Dying = append(state.Dying, q.dying...)
+	return state
+}
+
+// visitBlock returns nil for a block with no durable message.
+func (c *census) visitBlock(q *Queue, b *block) *blockState {
+	kept := b.live.and(&b.durable)
+	count := kept.count()
+	var job *writeJob
+	switch {
+	case count == 0 && c.final:
+	case count > 0 && !b.clean(), c.sparse[b.extent.Segment] && b.clean():
+		if len(b.data) >= sealSize {
+			b.lane.seal(b)
+		}
+		job = &writeJob{q: q, blockRef: b.ref(), evict: b.data == nil}
+		c.jobs = append(c.jobs, job)
+	case b.clean():
+		c.inUse[b.extent.Segment] = true
+	default:
+		b.extent = extent{} // it lacks the latest messages, and nothing needs it
+	}
+	if count == 0 {
+		return nil
+	}
+	state := &blockState{First: b.first, Count: b.count, Bytes: -1, Since: b.since, Earliest: b.earliest, Extent: b.extent, job: job}
+	if count < b.count {
+		state.Live = slices.Clone(kept[:(b.count+63)/64])
+	}
+	if count == b.readyCount && count == b.liveCount {
+		state.Bytes = b.readyBytes
+	} else if b.sizes != nil {
+		state.Bytes = b.bytesOf(&kept)
+	}
+	for _, r := range b.returns {
+		if kept.has(int(r.Index)) {
+			state.Returns = append(state.Returns, r)
+		}
+	}
+	return state
+}
+
+// resolve fills in the extents that have been written since the visits.
+func (c *census) resolve(queues []*queueState) {
+	for _, job := range c.jobs {
+		c.inUse[job.written.Segment] = true
+	}
+	for _, q := range queues {
+		q.Blocks = slices.DeleteFunc(q.Blocks, func(b *blockState) bool {
+			if b.job != nil {
+				b.Extent = b.job.written
+			}
+			return b.Extent.Count == 0
+		})
+	}
+}

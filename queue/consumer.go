@@ -1,0 +1,300 @@
+package queue
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/warren/warren/internal/journal"
+	"github.com/warren/warren/internal/message"
+)
+
+// Subscription is what a consumer asks for.
+type Subscription struct {
+	Prefetch  int     // 0 for no limit
+	Window    *Window // a limit shared with other consumers, or nil
+	NoAck     bool
+	Exclusive bool
+	Priority  int64
+	// Waiter is woken, under the queue's lock, when it is worth calling
+	// [Consumer.Pull].
+	Waiter journal.Waiter
+}
+
+// Consumer is a subscriber. The queue assigns it messages in its turn, and it
+// pulls them when it has somewhere to put them.
+type Consumer struct {
+	q *Queue
+	Subscription
+
+	// The queue's lock guards the fields below.
+	assigned      []assignment // from assigned[pulled] on
+	pulled        int
+	assignedCount int
+	assignedBytes int64
+	unacked       int // assigned ones too
+	tier          *tier
+	next          *Consumer // in tier
+	inLine        bool
+	woken         bool
+	paused        bool
+	ended         bool
+}
+
+type assignment struct {
+	b        *block
+	from, to int
+}
+
+// Delivery is a message on its way to a consumer.
+type Delivery struct {
+	Message     message.Message
+	Seq         Seq
+	Redelivered bool
+	Returns     uint32 // counted only where a setting needs it
+}
+
+// Subscribe adds a consumer.
+func (q *Queue) Subscribe(s Subscription) (*Consumer, error) {
+	q.mu.Lock()
+	defer q.unlock()
+	switch {
+	case q.deleted:
+		return nil, ErrDeleted
+	case len(q.consumers) > 0 && (s.Exclusive || q.consumers[0].Exclusive):
+		return nil, ErrExclusive
+	}
+	if s.NoAck {
+		s.Prefetch, s.Window = 0, nil
+	}
+	c := &Consumer{q: q, Subscription: s, tier: q.tier(s.Priority)}
+	q.consumers = append(q.consumers, c)
+	q.offer(c)
+	q.advance()
+	return c, nil
+}
+
+// Queue returns the queue that c consumes from.
+func (c *Consumer) Queue() *Queue { return c.q }
+
+// Active reports whether c is served, which a standby of a single active
+// consumer is not.
+func (c *Consumer) Active() bool {
+	c.q.mu.Lock()
+	defer c.q.unlock()
+	return !c.q.settings.SingleActive || c.q.elect() == c || c.q.active == c
+}
+
+// Pause has nothing more assigned to the consumer, though it keeps its place. So
+// what it gives back before [Consumer.Cancel] reaches the others in order.
+func (c *Consumer) Pause() {
+	c.q.mu.Lock()
+	defer c.q.unlock()
+	c.paused = true
+}
+
+// Cancel removes the consumer, and reports whether it was the last. What it has
+// pulled stays with it until that is settled.
+func (c *Consumer) Cancel() (last bool) {
+	q := c.q
+	q.mu.Lock()
+	defer q.unlock()
+	if c.ended {
+		return false
+	}
+	for _, a := range c.assigned[c.pulled:] {
+		a.b.unsent -= a.to - a.from
+		for i := a.from; i < a.to; i++ {
+			q.makeReady(a.b, i)
+		}
+	}
+	c.end()
+	q.consumers = slices.DeleteFunc(q.consumers, func(other *Consumer) bool { return other == c })
+	q.leaveTier(c)
+	if q.active == c {
+		q.active = nil
+	}
+	q.advance()
+	return len(q.consumers) == 0
+}
+
+func (c *Consumer) end() {
+	c.credit(c.assignedCount)
+	c.assigned, c.pulled, c.assignedCount, c.assignedBytes, c.ended = nil, 0, 0, 0, true
+	c.Waiter.Wake()
+}
+
+// credit notes that n messages are no longer with the consumer.
+func (c *Consumer) credit(n int) {
+	if !c.NoAck {
+		c.unacked -= n
+		c.Window.release(n)
+	}
+}
+
+func (c *Consumer) wake() {
+	if !c.woken {
+		c.woken = true
+		c.Waiter.Wake()
+	}
+}
+
+// Resume has the consumer served again, after its [Window] has opened.
+func (c *Consumer) Resume() {
+	c.q.mu.Lock()
+	defer c.q.unlock()
+	c.q.offer(c)
+	c.q.advance()
+}
+
+// Pull passes assigned messages to deliver, until the sizes that it returns
+// come to budget. It does so under the queue's lock, and a message is valid only during
+// the call. It reports false once the consumer is cancelled or its queue deleted.
+func (c *Consumer) Pull(budget int, deliver func(Delivery) int) bool {
+	q := c.q
+	q.mu.Lock()
+	defer q.unlock()
+	if c.ended {
+		return false
+	}
+	c.woken = false
+	stalled := false
+	for budget > 0 && c.pulled < len(c.assigned) {
+		a := &c.assigned[c.pulled]
+		if a.b.data == nil {
+			q.want(a.b, indexAndData)
+		}
+		if stalled = a.b.data == nil || !q.marked(a.b, a.to, c.Waiter); stalled {
+			break
+		}
+		if budget = c.send(a, budget, deliver); a.from == a.to {
+			c.pulled++
+		}
+	}
+	if c.pulled > len(c.assigned)/2 {
+		c.assigned, c.pulled = slices.Delete(c.assigned, 0, c.pulled), 0
+	}
+	q.offer(c)
+	q.advance()
+	if c.assignedCount > 0 && !stalled {
+		c.wake()
+	}
+	return true
+}
+
+func (c *Consumer) send(a *assignment, budget int, deliver func(Delivery) int) int {
+	q, b, counters := c.q, a.b, c.q.count()
+	for ; a.from < a.to && budget > 0; a.from++ {
+		i := a.from
+		b.unsent--
+		c.assignedCount--
+		c.assignedBytes -= b.size(i)
+		m := b.message(i)
+		if m == nil {
+			c.credit(1)
+			q.kill(b, i, Damaged)
+			continue
+		}
+		budget -= deliver(q.delivery(b, i, m))
+		if c.NoAck {
+			counters.DeliveredNoAck++
+			q.remove(b, i)
+		} else {
+			counters.Delivered++
+		}
+	}
+	return budget
+}
+
+func (q *Queue) delivery(b *block, i int, m message.Message) Delivery {
+	if !b.redelivered.has(i) {
+		return Delivery{Message: m, Seq: b.seq(i)}
+	}
+	q.count().Redelivered++
+	return Delivery{m, b.seq(i), true, b.returnCount(i)}
+}
+
+// Get takes one message without subscribing, waiting for the disk if need be.
+// The message is nil if none is ready. It also returns how many are left.
+func (q *Queue) Get(noAck bool) (d Delivery, left int64, err error) {
+	for {
+		q.mu.Lock()
+		d, wait := q.tryGet(noAck)
+		left, deleted := q.ready, q.deleted
+		q.advance()
+		q.unlock()
+		if deleted {
+			return d, 0, ErrDeleted
+		}
+		if wait == nil {
+			return d, left, nil
+		}
+		if err := wait(); err != nil {
+			return d, left, err
+		}
+	}
+}
+
+// tryGet returns a message, or what to wait for before trying again, or neither.
+func (q *Queue) tryGet(noAck bool) (Delivery, func() error) {
+	for {
+		b, i := q.front(q.now())
+		switch {
+		case b == nil:
+			q.count().GotEmpty++
+			return Delivery{}, nil
+		case b.data == nil:
+			ref := b.ref()
+			return Delivery{}, func() error { return q.load(ref, indexAndData) }
+		case b.message(i) == nil:
+			q.kill(b, i, Damaged)
+			continue
+		case !q.marked(b, i+1, nil):
+			index := b.lane.markedAt
+			return Delivery{}, func() error { return q.store.journal.Sync(index) }
+		}
+		q.hand(b, i, i+1)
+		d := q.delivery(b, i, b.copyOf(i))
+		if noAck {
+			q.count().GotNoAck++
+			q.remove(b, i)
+		} else {
+			q.count().Got++
+		}
+		return d, nil
+	}
+}
+
+// Window is a prefetch limit that consumers of several queues share. While it
+// has a limit, settling serves none of them by itself: their owner calls
+// [Consumer.Resume] for each in turn, so that no queue takes all the room.
+type Window struct{ limit, used atomic.Int64 }
+
+// SetLimit changes the limit. There is none at 0.
+func (w *Window) SetLimit(n int) { w.limit.Store(int64(n)) }
+
+// Limit returns the limit, or 0.
+func (w *Window) Limit() int {
+	if w == nil {
+		return 0
+	}
+	return int(w.limit.Load())
+}
+
+func (w *Window) take(n int) int {
+	for w != nil {
+		used, granted := w.used.Load(), n
+		if limit := w.Limit(); limit > 0 {
+			granted = max(0, min(n, limit-int(used)))
+		}
+		if w.used.CompareAndSwap(used, used+int64(granted)) {
+			return granted
+		}
+	}
+	return n
+}
+
+func (w *Window) release(n int) {
+	if w != nil {
+		w.used.Add(-int64(n))
+	}
+}

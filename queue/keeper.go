@@ -1,0 +1,159 @@
+package queue
+
+import (
+	"sync"
+	"time"
+
+	"github.com/warren/warren/internal/journal"
+)
+
+const (
+	// A checkpoint is due when the journal has this many files, or when as much
+	// has been paged or has become garbage.
+	checkpointFiles = 8
+	// tidyInterval is how soon a checkpoint gives back smaller amounts of disk.
+	tidyInterval = 5 * time.Second
+	diskInterval = time.Second
+	// breather keeps the keeper from spinning on what it cannot do.
+	breather = 20 * time.Millisecond
+)
+
+// keeper is the one goroutine that writes segments and checkpoints. So a block's
+// extent changes, and its data leaves memory, only by its hand.
+type keeper struct {
+	*Store
+	kicks   chan struct{}
+	stopped chan struct{}
+	done    chan struct{}
+
+	passMu sync.Mutex
+	passed chan struct{} // closed at the end of the present pass
+
+	resumeAt       journal.Index // the journal goes on from no lower
+	generation     uint64        // of the last checkpoint
+	checkpointedTo journal.Index
+	checkpointedAt time.Time
+	paged          int64 // bytes, since the last checkpoint
+	pagingFailed   bool
+	ballast        bool
+}
+
+func (k *keeper) init(s *Store) {
+	k.Store, k.checkpointedAt = s, time.Now()
+	k.kicks, k.stopped, k.done, k.passed = make(chan struct{}, 1), make(chan struct{}), make(chan struct{}), make(chan struct{})
+}
+
+func (k *keeper) kick() {
+	select {
+	case k.kicks <- struct{}{}:
+	default:
+	}
+}
+
+func (k *keeper) stop() {
+	close(k.stopped)
+	<-k.done
+}
+
+func (k *keeper) run() {
+	defer close(k.done)
+	ticker := time.NewTicker(diskInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-k.kicks:
+		case <-ticker.C:
+			k.keepBallast()
+		case <-k.stopped:
+			return
+		}
+		if k.Err() != nil {
+			k.config.OnChange()
+			return
+		}
+		if !k.pass() {
+			time.Sleep(breather)
+		}
+	}
+}
+
+// pass does what is due, and reports whether that worked.
+func (k *keeper) pass() bool {
+	relieved, err := k.page()
+	if k.pagingFailed = err != nil; err != nil {
+		k.complain("cannot page messages to disk", err)
+	}
+	k.checkDisk()
+	k.passMu.Lock()
+	close(k.passed)
+	k.passed = make(chan struct{})
+	k.passMu.Unlock()
+
+	if k.checkpointDue() {
+		if err := k.checkpoint(false); err != nil {
+			k.complain("cannot write a checkpoint", err)
+			return false
+		}
+	} else if time.Since(k.checkpointedAt) > tidyInterval {
+		if err := k.journal.DropSpares(); err != nil {
+			k.complain("cannot remove spare journal files", err)
+		}
+	}
+	return relieved
+}
+
+func (k *keeper) checkpointDue() bool {
+	size, garbage := k.journal.Size(), k.garbage.Load()
+	if max(size, garbage, k.paged/4) >= checkpointFiles*k.config.FileSize {
+		return true
+	}
+	interval := tidyInterval
+	if k.Alarms().Disk {
+		interval = diskInterval / 2
+	}
+	reclaimable := garbage > 0 || size > k.config.FileSize || k.segments.Len() > 0 && k.journal.Next() != k.checkpointedTo
+	return reclaimable && time.Since(k.checkpointedAt) >= interval
+}
+
+func (s *Store) noteGarbage(size int64) {
+	if s.garbage.Add(size) >= checkpointFiles*s.config.FileSize {
+		s.keeper.kick()
+	}
+}
+
+// noteResident is called under the lock of a queue whose memory has changed.
+func (s *Store) noteResident(q *Queue, grown int64) {
+	total := s.resident.Add(grown)
+	if grown > 0 && q.resident > s.config.QueueMemory && !q.crowded {
+		q.crowded = true
+		s.mu.Lock()
+		s.crowded = append(s.crowded, q)
+		s.mu.Unlock()
+		s.keeper.kick()
+	} else if grown > 0 && total > s.config.Memory {
+		s.keeper.kick()
+	}
+}
+
+func (s *Store) overBudget() bool { return s.resident.Load() > s.config.Memory }
+
+// throttle makes a publisher wait while the disk is far behind it. The wait
+// needs nothing from any client to end.
+func (s *Store) throttle(pressed, logged bool) {
+	if logged {
+		s.journal.Throttle()
+	}
+	behind := logged && s.journal.Size() > 2*checkpointFiles*s.config.FileSize
+	if !pressed && !behind && s.resident.Load() <= s.config.Memory+s.config.Memory/4 {
+		return
+	}
+	k := &s.keeper
+	k.passMu.Lock()
+	passed := k.passed
+	k.passMu.Unlock()
+	k.kick()
+	select {
+	case <-passed:
+	case <-k.done:
+	}
+}

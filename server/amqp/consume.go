@@ -1,0 +1,204 @@
+package amqp
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/warren/warren/internal/field"
+	"github.com/warren/warren/internal/wire"
+	"github.com/warren/warren/queue"
+	"github.com/warren/warren/vhost"
+)
+
+// maxConsumers is how many consumers one channel may have.
+const maxConsumers = 20_000
+
+type consumer struct {
+	ch  *channel
+	tag []byte
+
+	// conn.mu guards these.
+	*vhost.Consumer // nil until consume-ok is on its way
+	stopped         bool
+
+	listed bool // in signals.ready, under its lock
+}
+
+// Wake is part of [journal.Waiter].
+func (c *consumer) Wake() { c.ch.conn.wakeFor(c) }
+
+func (c *consumer) ackTimeout() time.Duration { return c.ch.conn.ackTimeout(c.From, c.Arguments) }
+
+func (c *conn) ackTimeout(q *vhost.Queue, consumerArguments field.Table) time.Duration {
+	if timeout, ok := q.AckTimeout(consumerArguments); ok {
+		return timeout
+	}
+	return c.server.config.ConsumerTimeout
+}
+
+func (ch *channel) qos(m *wire.BasicQos) error {
+	if m.PrefetchSize != 0 {
+		return faultf(wire.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
+	}
+	ch.conn.mu.Lock()
+	if !m.Global {
+		ch.prefetch = int(m.PrefetchCount)
+	}
+	ch.conn.put(ch.number, &wire.BasicQosOk{})
+	ch.conn.mu.Unlock()
+	if m.Global {
+		ch.window.SetLimit(int(m.PrefetchCount))
+		ch.resumeConsumers()
+	}
+	return nil
+}
+
+// find returns the position of a consumer, or -1. The caller holds conn.mu.
+func (ch *channel) find(tag string) int {
+	return slices.IndexFunc(ch.consumers, func(c *consumer) bool { return string(c.tag) == tag })
+}
+
+func (ch *channel) admitConsumer(tag, queueName string) error {
+	ch.conn.mu.Lock()
+	defer ch.conn.mu.Unlock()
+	switch {
+	case ch.find(tag) >= 0:
+		return faultf(wire.NotAllowed, "attempt to reuse consumer tag '%s'", tag)
+	case len(ch.consumers) >= maxConsumers:
+		return faultf(wire.NotAllowed, "a channel can have at most %d consumers", maxConsumers)
+	case queueName == vhost.ReplyTo && ch.publisher.Reply != nil:
+		return faultf(wire.PreconditionFailed, "reply consumer already set")
+	}
+	return nil
+}
+
+func (ch *channel) consume(m *wire.BasicConsume) error {
+	if m.Tag == "" {
+		m.Tag = "amq.ctag-" + rand.Text()
+	}
+	name, err := ch.queueName(m.Queue)
+	if err = cmp.Or(err, ch.admitConsumer(m.Tag, name)); err != nil {
+		return err
+	}
+	c := &consumer{ch: ch, tag: []byte(m.Tag)}
+	subscription := queue.Subscription{Prefetch: ch.prefetch, Window: &ch.window, NoAck: m.NoAck, Exclusive: m.Exclusive, Waiter: c}
+	subscribed, err := ch.conn.session.Consume(name, subscription, m.Arguments)
+	if err != nil {
+		return err
+	}
+	if subscribed.From.IsReply() {
+		ch.publisher.Reply = subscribed
+	}
+	ch.conn.mu.Lock()
+	defer ch.conn.mu.Unlock()
+	if c.Consumer, ch.consumers = subscribed, append(ch.consumers, c); !m.NoWait {
+		ch.conn.put(ch.number, &wire.BasicConsumeOk{Tag: m.Tag})
+	}
+	c.Wake()
+	return nil
+}
+
+func (ch *channel) cancel(m *wire.BasicCancel) {
+	var c *consumer
+	ch.conn.mu.Lock()
+	if at := ch.find(m.Tag); at >= 0 {
+		c = ch.consumers[at]
+		c.Pause()
+		c.pull(writeSize, time.Now().UnixMilli()) // what it has been assigned precedes the cancel
+		c.stop()
+		ch.conn.Wake()
+	}
+	ch.conn.mu.Unlock()
+	if c != nil {
+		if c.Cancel(); c.Consumer == ch.publisher.Reply {
+			ch.publisher.Reply = nil
+		}
+		ch.reopenWindow()
+	}
+	_ = ch.reply(nil, m.NoWait, &wire.BasicCancelOk{Tag: m.Tag})
+}
+
+// stop is called with conn.mu held.
+func (c *consumer) stop() {
+	c.stopped = true
+	c.ch.consumers = slices.DeleteFunc(c.ch.consumers, func(other *consumer) bool { return other == c })
+}
+
+// pull adds about budget bytes of deliveries to the output. The caller holds conn.mu.
+func (c *consumer) pull(budget int, now int64) {
+	if c.Consumer == nil || c.stopped {
+		return
+	}
+	ch, conn := c.ch, c.ch.conn
+	from, before := source{c.From, c.Consumer.Consumer}, ch.lastTag
+	var due, deadline int64
+	if !c.NoAck {
+		due, deadline = conn.ackDeadlines(c.ackTimeout(), now)
+	}
+	alive := c.Pull(budget, func(d queue.Delivery) (size int) {
+		ch.lastTag++
+		start, m := len(conn.out), d.Message
+		method := wire.BasicDeliver{ConsumerTag: c.tag, Tag: ch.lastTag, Redelivered: d.Redelivered, Exchange: m.Exchange(), Key: m.Key()}
+		ch.putContent(method.Append(roomFor(conn.out, m), ch.number), d)
+		if !c.NoAck {
+			ch.unacked.add(from, ch.lastTag, d.Seq, due, deadline)
+		}
+		return len(conn.out) - start
+	})
+	if c.NoAck {
+		ch.traffic.DeliveredNoAck += ch.lastTag - before
+	} else {
+		ch.traffic.Delivered += ch.lastTag - before
+	}
+	if alive {
+		return
+	}
+	if c.stop(); conn.cancelNotify {
+		conn.put(ch.number, &wire.BasicCancel{Tag: string(c.tag), NoWait: true})
+	}
+	for _, other := range ch.consumers { // it may have had all of the window
+		other.Wake()
+	}
+}
+
+// putContent makes out, which ends in a delivery's method, the output with its
+// content. The caller holds conn.mu.
+func (ch *channel) putContent(out []byte, d queue.Delivery) {
+	if d.Redelivered {
+		ch.traffic.Redelivered++
+	}
+	ch.conn.out = wire.AppendContent(out, ch.number, vhost.Properties(d), d.Message.Body(), ch.conn.about.FrameMax)
+}
+
+func (ch *channel) get(m *wire.BasicGet) error {
+	name, err := ch.queueName(m.Queue)
+	if err != nil {
+		return err
+	}
+	c := ch.conn
+	q, d, left, err := c.session.Get(name, m.NoAck)
+	if err != nil {
+		return err
+	}
+	defer c.awaitOutput(maxOutput) //nolint:errcheck // the next read reports it
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if d.Message == nil {
+		ch.traffic.GotEmpty++
+		c.put(ch.number, &wire.BasicGetEmpty{})
+		return nil
+	}
+	if ch.lastTag++; m.NoAck {
+		ch.traffic.GotNoAck++
+	} else {
+		ch.traffic.Got++
+		due, deadline := c.ackDeadlines(c.ackTimeout(q, nil), time.Now().UnixMilli())
+		ch.unacked.add(source{queue: q}, ch.lastTag, d.Seq, due, deadline)
+	}
+	ok := &wire.BasicGetOk{Tag: ch.lastTag, Redelivered: d.Redelivered, Exchange: d.Message.Exchange(), Key: d.Message.Key(), Messages: saturate(left)}
+	ch.putContent(wire.AppendMethod(roomFor(c.out, d.Message), ch.number, ok), d)
+	c.Wake()
+	return nil
+}

@@ -1,0 +1,120 @@
+// Package amqp serves AMQP 0-9-1 as RabbitMQ speaks it.
+//
+// A connection has one goroutine that reads, and that alone opens, closes and
+// commits. It gathers publishes and settles into a batch until its buffer runs
+// dry or another method arrives, so batching never shows. A second goroutine
+// runs while there is something to write: it pulls deliveries, adds the
+// confirms that have become safe, and writes once.
+//
+// Lock order: conn.mu, then the locks of vhosts and queues, then conn.signals.mu.
+package amqp
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren/warren/internal/field"
+	"github.com/warren/warren/vhost"
+)
+
+// Config configures a [Server]. It has no defaults.
+type Config struct {
+	Logger           *slog.Logger
+	ClusterName      string
+	Heartbeat        time.Duration // offered to clients, as is ChannelMax
+	ChannelMax       uint16
+	MaxMessageSize   int
+	HandshakeTimeout time.Duration
+	ConsumerTimeout  time.Duration // for acknowledging a delivery; 0 for none
+	// CertificateUser names the user that a verified client certificate stands
+	// for. If it is set, such clients are offered the mechanism EXTERNAL.
+	CertificateUser func(*x509.Certificate) string
+}
+
+// Server serves the AMQP connections of a broker.
+type Server struct {
+	config   Config
+	broker   *vhost.Broker
+	hello    field.Table // the server properties
+	stopping context.Context
+	stop     context.CancelFunc
+	blocked  atomic.Bool
+	running  sync.WaitGroup
+
+	mu    sync.Mutex
+	conns map[*conn]struct{}
+}
+
+// NewServer returns a server with no listener.
+func NewServer(broker *vhost.Broker, config Config) *Server {
+	s := &Server{config: config, broker: broker, conns: map[*conn]struct{}{}}
+	s.hello = s.properties()
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.AlarmsChanged()
+	return s
+}
+
+// Serve accepts connections until the listener is closed.
+func (s *Server) Serve(listener net.Listener) {
+	const minPause, maxPause = 5 * time.Millisecond, time.Second
+	for pause := minPause; ; {
+		socket, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // such as no descriptor left
+			s.config.Logger.Error("cannot accept a connection", "error", err)
+			time.Sleep(pause)
+			pause = min(2*pause, maxPause)
+			continue
+		}
+		pause = minPause
+		s.start(socket)
+	}
+}
+
+func (s *Server) start(socket net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopping.Err() != nil {
+		_ = socket.Close()
+		return
+	}
+	c := newConn(s, socket)
+	s.conns[c] = struct{}{}
+	s.running.Go(func() {
+		c.run()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, c)
+	})
+}
+
+// AlarmsChanged blocks or unblocks publishers, as the store's alarms now say.
+func (s *Server) AlarmsChanged() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	blocked := s.broker.Store().Alarms().Reason() != ""
+	if was := s.blocked.Swap(blocked); was && !blocked {
+		for c := range s.conns {
+			c.poke(pokeUnblock)
+		}
+	}
+}
+
+// Close closes every connection with the given reason, and waits for them. That
+// takes a few seconds at most, whatever the clients do.
+func (s *Server) Close(reason string) {
+	s.mu.Lock()
+	s.stop()
+	for c := range s.conns {
+		c.Evict(reason)
+	}
+	s.mu.Unlock()
+	s.running.Wait()
+}

@@ -1,0 +1,118 @@
+package amqp
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/warren/warren/internal/wire"
+)
+
+// What other goroutines can ask of a connection's reader.
+const (
+	pokeEvict = 1 << iota
+	pokeUnblock
+	pokeRecheck // rights, and the deadlines for acknowledgements
+)
+
+// signals are how others reach a connection without waiting for it.
+type signals struct {
+	pokes  atomic.Uint32
+	poked  chan struct{}
+	reason atomic.Pointer[string] // for pokeEvict
+
+	mu      sync.Mutex // a leaf
+	ready   []*consumer
+	pending bool // the writer has to look again
+	writing bool
+	write   func() // conn.write, bound once
+}
+
+// poke interrupts the reader. It sets its deadline before it looks at the
+// pokes, so it either sees this one or has its read cut short.
+func (c *conn) poke(what uint32) {
+	c.signals.pokes.Or(what)
+	_ = c.socket.SetReadDeadline(time.Unix(1, 0))
+	select {
+	case c.signals.poked <- struct{}{}:
+	default:
+	}
+}
+
+// Evict is part of [vhost.Client].
+func (c *conn) Evict(reason string) {
+	c.signals.reason.CompareAndSwap(nil, &reason)
+	_ = c.socket.SetWriteDeadline(time.Now().Add(closeTimeout)) // the reader may be waiting for the writer
+	c.poke(pokeEvict)
+}
+
+// Recheck is part of [vhost.Client].
+func (c *conn) Recheck() { c.poke(pokeRecheck) }
+
+// answerPokes does what the reader has been asked to.
+func (c *conn) answerPokes() error {
+	pokes := c.signals.pokes.Swap(0)
+	if c.finished {
+		return nil
+	}
+	if pokes&pokeEvict != 0 {
+		return faultf(wire.ConnectionForced, "%s", *c.signals.reason.Load())
+	}
+	if pokes&pokeUnblock != 0 {
+		if err := c.unpark(); err != nil {
+			return err
+		}
+	}
+	if pokes&pokeRecheck != 0 {
+		for _, ch := range c.channels {
+			if err := ch.recheck(); err != nil {
+				if err := ch.fail(faultFor(err, 0)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Wake has the writer look for something to write. It is part of [journal.Waiter].
+func (c *conn) Wake() { c.wakeFor(nil) }
+
+func (c *conn) wakeFor(ready *consumer) {
+	s := &c.signals
+	s.mu.Lock()
+	if ready != nil && !ready.listed {
+		ready.listed, s.ready = true, append(s.ready, ready)
+	}
+	start := !s.writing
+	s.pending, s.writing = true, true
+	s.mu.Unlock()
+	if start {
+		go s.write()
+	}
+}
+
+// more reports whether the writer has to go on. If not, it has stopped.
+func (s *signals) more() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.writing, s.pending = s.pending, false
+	return s.writing
+}
+
+// takeReady moves some of the consumers that have waited longest into turn, and
+// returns those.
+func (s *signals) takeReady(turn []*consumer) []*consumer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	turn = turn[:copy(turn, s.ready)]
+	for _, c := range turn {
+		c.listed = false
+	}
+	if clear(s.ready[:len(turn)]); len(turn) == len(s.ready) {
+		s.ready = s.ready[:0]
+	} else {
+		s.ready, s.pending = s.ready[len(turn):], true
+	}
+	return turn
+}

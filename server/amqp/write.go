@@ -1,0 +1,103 @@
+package amqp
+
+import (
+	"time"
+
+	"github.com/warren/warren/internal/buffer"
+	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/internal/wire"
+)
+
+const (
+	// writeSize is about how many bytes of deliveries go into one write.
+	writeSize = 224 << 10
+	// turnSize is how many consumers share one write.
+	turnSize = 64
+	// methodRoom is enough for any method that carries content, and most others.
+	methodRoom = 1024
+)
+
+// send queues a method for the writer.
+func (c *conn) send(channel uint16, m wire.Method) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.put(channel, m)
+}
+
+// put is send for a caller that holds mu.
+func (c *conn) put(channel uint16, m wire.Method) {
+	c.out = wire.AppendMethod(buffer.Bytes.Grow(c.out, methodRoom), channel, m)
+	c.Wake()
+}
+
+// roomFor returns dst with room for a message and its method.
+func roomFor(dst []byte, m message.Message) []byte {
+	return buffer.Bytes.Grow(dst, methodRoom+len(m)+len(m)/(wire.MinFrameSize/2)*wire.FrameOverhead)
+}
+
+// awaitOutput waits until at most limit bytes are left to write, and for all to
+// be written if that is 0.
+func (c *conn) awaitOutput(limit int) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.writeErr == nil && (len(c.out) > limit || limit == 0 && c.inFlight) {
+		c.drained.Wait()
+	}
+	return c.writeErr
+}
+
+// write is the writer. It runs for as long as there is something to write.
+func (c *conn) write() {
+	var turn [turnSize]*consumer
+	for c.signals.more() {
+		out, err := c.gather(c.signals.takeReady(turn[:]))
+		if len(out) > 0 && err == nil {
+			var n int
+			n, err = c.socket.Write(out)
+			c.bytesOut.Add(uint64(n))
+		}
+		buffer.Bytes.Put(out)
+
+		c.mu.Lock()
+		if c.inFlight = false; err != nil && c.writeErr == nil {
+			c.writeErr = err
+			c.Evict(err.Error())
+		}
+		c.mu.Unlock()
+		c.drained.Broadcast()
+	}
+}
+
+// gather returns what there is to write.
+func (c *conn) gather(turn []*consumer) (out []byte, err error) {
+	defer c.rescue(&err)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.putConfirms()
+	if len(turn) > 0 && c.writeErr == nil {
+		c.out = buffer.Bytes.Grow(c.out, c.outHint)
+		now := time.Now().UnixMilli()
+		for i, consumer := range turn {
+			// Each gets its share of what is left, and at least one message.
+			consumer.pull(max(1, (writeSize-len(c.out))/(len(turn)-i)), now)
+		}
+		c.outHint = min(len(c.out), writeSize)
+	}
+	out, c.out, c.inFlight = c.out, nil, true
+	return out, c.writeErr
+}
+
+// beat sends a heartbeat at half the timeout, whatever else is sent: that costs
+// less than keeping track.
+func (c *conn) beat() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.heartbeat == nil {
+		return
+	}
+	if len(c.out) == 0 {
+		c.out = wire.AppendHeartbeat(c.out)
+		c.Wake()
+	}
+	c.heartbeat.Reset(c.about.Heartbeat / 2)
+}

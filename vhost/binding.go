@@ -1,0 +1,157 @@
+package vhost
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/warren/warren/exchange"
+)
+
+// binding leads from an exchange to a queue or to another exchange.
+type binding struct {
+	def      BindingDef
+	source   *Exchange
+	queue    *Queue
+	exchange *Exchange
+}
+
+// bindingKey tells the bindings of one source apart.
+type bindingKey struct {
+	destination, key, arguments string
+	toExchange                  bool
+}
+
+type bindingSet map[*binding]struct{}
+
+func (d *BindingDef) key() bindingKey {
+	return bindingKey{d.Destination, d.Key, string(d.Arguments.Canonical()), d.ToExchange}
+}
+
+func (d *BindingDef) rule() exchange.Rule {
+	return exchange.Rule{Key: d.Key, Arguments: d.Arguments, Destination: d.Destination}
+}
+
+func (d *BindingDef) destination() resource {
+	if d.ToExchange {
+		return exchangeResource(d.VHost, d.Destination)
+	}
+	return queueResource(d.VHost, d.Destination)
+}
+
+// check validates a binding between the given ends, and notes if it is transient.
+func (d *BindingDef) check(source *ExchangeDef, destinationStored bool) error {
+	d.transient = !source.Durable || !destinationStored
+	if d.Source == "" || d.ToExchange && d.Destination == "" {
+		return errDefaultExchange
+	}
+	if len(d.Key) > maxName {
+		return refuse(ErrInvalid, "the routing key is longer than %d bytes", maxName)
+	}
+	if err := exchange.CheckRule(source.matcherType(), d.rule()); err != nil {
+		return refuse(ErrInvalid, "invalid binding to %v: %v", source.resource(), err)
+	}
+	return nil
+}
+
+// binding returns nil if there is no such binding.
+func (v *VHost) binding(def BindingDef) *binding {
+	if source := v.exchanges[def.Source]; source != nil {
+		return source.outgoing[def.key()]
+	}
+	return nil
+}
+
+func (b *binding) incoming() *bindingSet {
+	if b.queue != nil {
+		return &b.queue.incoming
+	}
+	return &b.exchange.incoming
+}
+
+func (v *VHost) putBinding(def BindingDef) {
+	b := &binding{def: def, source: v.exchanges[def.Source]}
+	if def.ToExchange {
+		b.exchange = v.exchanges[def.Destination]
+	} else {
+		b.queue = v.queues[def.Destination]
+	}
+	if b.source == nil || b.queue == nil && b.exchange == nil || v.binding(def) != nil {
+		return
+	}
+	b.source.outgoing[def.key()] = b
+	b.source.matcher.Bind(b, def.rule())
+	if *b.incoming() == nil {
+		*b.incoming() = bindingSet{}
+	}
+	(*b.incoming())[b] = struct{}{}
+}
+
+func (v *VHost) deleteBinding(b *binding) {
+	if b != nil {
+		delete(b.source.outgoing, b.def.key())
+		b.source.matcher.Unbind(b, b.def.rule())
+		delete(*b.incoming(), b)
+	}
+}
+
+// removal plans deletions, with the auto-delete exchanges that they leave
+// without a binding.
+type removal struct {
+	*change
+	unbound map[*Exchange]int
+	gone    map[*Exchange]bool
+}
+
+func newRemoval(c *change) *removal { return &removal{c, map[*Exchange]int{}, map[*Exchange]bool{}} }
+
+func (r *removal) queue(q *Queue) {
+	r.Delete.Queues = append(r.Delete.Queues, q.def)
+	for b := range q.incoming {
+		r.unbind(b)
+	}
+}
+
+func (r *removal) exchange(x *Exchange) {
+	r.gone[x] = true
+	r.Delete.Exchanges = append(r.Delete.Exchanges, x.def)
+	for b := range x.incoming {
+		r.unbind(b)
+	}
+}
+
+func (r *removal) unbind(b *binding) {
+	x := b.source
+	if r.unbound[x]++; x.def.AutoDelete && !r.gone[x] && r.unbound[x] == len(x.outgoing) {
+		r.exchange(x)
+	}
+}
+
+// Bindings returns the bindings that lead to the queue, but for the default one.
+func (q *Queue) Bindings() []BindingDef { return q.vhost.sortedBindings(&q.incoming, nil) }
+
+// Outgoing returns the bindings of which the exchange is the source.
+func (x *Exchange) Outgoing() []BindingDef { return x.vhost.sortedBindings(nil, x) }
+
+// Incoming returns the bindings of which the exchange is the destination.
+func (x *Exchange) Incoming() []BindingDef { return x.vhost.sortedBindings(&x.incoming, nil) }
+
+func (v *VHost) sortedBindings(incoming *bindingSet, source *Exchange) (defs []BindingDef) {
+	v.mu.RLock()
+	var all iter.Seq[*binding]
+	if source != nil {
+		all = maps.Values(source.outgoing)
+	} else {
+		all = maps.Keys(*incoming)
+	}
+	for b := range all {
+		defs = append(defs, b.def)
+	}
+	v.mu.RUnlock()
+	slices.SortFunc(defs, func(a, b BindingDef) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Destination, b.Destination),
+			cmp.Compare(a.Key, b.Key), slices.Compare(a.Arguments, b.Arguments))
+	})
+	return defs
+}

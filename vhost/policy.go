@@ -1,0 +1,126 @@
+package vhost
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/warren/warren/internal/field"
+	"github.com/warren/warren/internal/pattern"
+)
+
+// Policy sets options of the queues and exchanges whose names match. Of each
+// kind, ordinary and operator, the one with the highest priority applies.
+type Policy struct {
+	VHost, Name string
+	Operator    bool
+	Pattern     string
+	ApplyTo     string // all, exchanges, queues, classic_queues, quorum_queues or streams
+	Priority    int64
+	Definition  field.Table
+}
+
+// Applied is the policies in effect on a queue or an exchange.
+type Applied struct {
+	Policy, OperatorPolicy string      // their names, or ""
+	Definition             field.Table // both, merged
+}
+
+type policy struct {
+	Policy
+	names *pattern.Pattern
+}
+
+var policyTargets = []string{"all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"}
+
+// ignoredKey reports whether a policy key is for a mechanism of RabbitMQ's that
+// Warren does not need: mirroring, and the placing of mirrors.
+func ignoredKey(key string) bool {
+	return strings.HasPrefix(key, "ha-") || key == "queue-master-locator"
+}
+
+func policyOption(key string) (option, bool) {
+	options := slices.Concat(queueOptions, exchangeOptions)
+	at := slices.IndexFunc(options, func(o option) bool { return o.key == key && key != "" })
+	if at < 0 {
+		return option{}, false
+	}
+	return options[at], true
+}
+
+func (p *Policy) check() error {
+	if _, err := pattern.Compile(p.Pattern); err != nil {
+		return fmt.Errorf("pattern: %w", err)
+	}
+	if !slices.Contains(policyTargets, p.ApplyTo) {
+		return fmt.Errorf("apply-to: expected one of %s, got '%s'", strings.Join(policyTargets, ", "), p.ApplyTo)
+	}
+	if len(p.Definition) == 0 {
+		return errors.New("definition: it sets nothing")
+	}
+	for key, value := range p.Definition.All() {
+		o, known := policyOption(string(key))
+		switch {
+		case ignoredKey(string(key)):
+		case !known:
+			return fmt.Errorf("definition: '%s' is not a recognised policy key", key)
+		case !o.valid(value):
+			return fmt.Errorf("definition: invalid '%s': expected %s, got %v", key, o.expected, value)
+		case p.Operator && (strings.HasPrefix(o.key, "dead-letter-") || o.key == alternateExchange.key):
+			return fmt.Errorf("definition: an operator policy cannot set '%s'", key)
+		}
+	}
+	return nil
+}
+
+// covers reports whether the policy is for that type of queue, or for exchanges if it is "".
+func (p *Policy) covers(kind QueueType) bool {
+	if kind == "" {
+		return !p.Operator && (p.ApplyTo == "all" || p.ApplyTo == "exchanges")
+	}
+	return p.ApplyTo == "all" || p.ApplyTo == "queues" || p.ApplyTo == string(kind)+"_queues"
+}
+
+// Policies returns the policies of both kinds, by falling priority.
+func (v *VHost) Policies() (all []Policy) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for _, p := range v.policies {
+		all = append(all, p.Policy)
+	}
+	return all
+}
+
+func (v *VHost) deletePolicy(p Policy) {
+	v.policies = slices.DeleteFunc(v.policies, func(own policy) bool { return own.Name == p.Name && own.Operator == p.Operator })
+}
+
+func (v *VHost) putPolicy(p Policy) {
+	v.deletePolicy(p)
+	names, _ := pattern.Compile(p.Pattern) // it has been checked
+	at, _ := slices.BinarySearchFunc(v.policies, p, func(own policy, p Policy) int {
+		return cmp.Or(cmp.Compare(p.Priority, own.Priority), cmp.Compare(own.Name, p.Name))
+	})
+	v.policies = slices.Insert(v.policies, at, policy{p, names})
+}
+
+// applied finds the policies for a queue of that type, or an exchange if it is "".
+func (v *VHost) applied(name string, kind QueueType) Applied {
+	best := func(operator bool) Policy {
+		for _, p := range v.policies {
+			if p.Operator == operator && name != "" && p.covers(kind) && p.names.Matches(name) {
+				return p.Policy
+			}
+		}
+		return Policy{}
+	}
+	ordinary, operator := best(false), best(true)
+	a := Applied{ordinary.Name, operator.Name, ordinary.Definition}
+	for key, value := range operator.Definition.All() {
+		o, _ := policyOption(string(key))
+		a.Definition = a.Definition.With(string(key), o.prefer(value, ordinary.Definition.Get(string(key))))
+	}
+	return a
+}

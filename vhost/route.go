@@ -1,0 +1,155 @@
+package vhost
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/warren/warren/exchange"
+	"github.com/warren/warren/internal/field"
+	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/queue"
+)
+
+// walker follows bindings to queues. It keeps its memory from one message to
+// the next, and one goroutine at a time may use it.
+type walker struct {
+	targets []*queue.Queue
+	// reusable is set if targets follow from the exchange and the key alone.
+	reusable bool
+	trace    func(Hop) // if it is set, called for each step
+
+	keys      [][]byte
+	exchanges []*Exchange // reached so far
+	matches   []*binding
+	seen      map[*queue.Queue]struct{} // once targets are too many to search
+}
+
+// Hop is one step of a route.
+type Hop struct {
+	From       string // an exchange
+	To         string
+	ToExchange bool
+	Binding    *BindingDef // nil for the default exchange and for an alternate
+	Alternate  bool
+}
+
+// walk sets targets to the queues that a message reaches from x, each once. It is
+// routed by its key and those in CC and BCC. A delay above 0 stops it at a
+// delayed exchange. The caller holds VHost.mu.
+func (w *walker) walk(x *Exchange, e *message.Envelope, cc field.Value, delay int64) {
+	clear(w.seen)
+	w.targets, w.exchanges = w.targets[:0], append(w.exchanges[:0], x)
+	w.keys = appendKeys(appendKeys(append(w.keys[:0], e.Key), cc), e.Notes.Get(noteBCC))
+	w.reusable = len(w.keys) == 1
+	for i := 0; i < len(w.exchanges); i++ {
+		x := w.exchanges[i]
+		w.reusable = w.reusable && exchange.ByKeyAlone(x.def.Type)
+		switch {
+		case x.def.Name == "":
+			w.visitDefault(x.vhost)
+		case x.delays != nil && delay > 0:
+			w.reach(x.delays)
+		default:
+			w.visit(x, e.Properties)
+		}
+	}
+	clear(w.keys)
+}
+
+func appendKeys(keys [][]byte, array field.Value) [][]byte {
+	if array == nil {
+		return keys
+	}
+	for item := range array.Items() {
+		if key, ok := item.Bytes(); ok {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (w *walker) visitDefault(v *VHost) {
+	for _, key := range w.keys {
+		q := v.queues[string(key)]
+		if q == nil && bytes.HasPrefix(key, []byte(ReplyTo)) {
+			q = v.replies[string(key)]
+		}
+		if q == nil {
+			continue
+		}
+		if w.reach(q.Queue); w.trace != nil {
+			w.trace(Hop{To: q.def.Name})
+		}
+	}
+}
+
+func (w *walker) visit(x *Exchange, properties message.Properties) {
+	w.matches = w.matches[:0]
+	for _, key := range w.keys {
+		w.matches = x.matcher.Match(w.matches, key, properties)
+	}
+	for _, b := range w.matches {
+		if b.queue != nil {
+			w.reach(b.queue.Queue)
+		} else {
+			w.pass(b.exchange)
+		}
+		if w.trace != nil {
+			w.trace(Hop{From: x.def.Name, To: b.def.Destination, ToExchange: b.def.ToExchange, Binding: &b.def})
+		}
+	}
+	if len(w.matches) > 0 {
+		return
+	}
+	if name, ok := x.Alternate(); ok && x.vhost.exchanges[name] != nil {
+		if w.pass(x.vhost.exchanges[name]); w.trace != nil {
+			w.trace(Hop{From: x.def.Name, To: name, ToExchange: true, Alternate: true})
+		}
+	}
+}
+
+func (w *walker) pass(x *Exchange) {
+	if !slices.Contains(w.exchanges, x) {
+		w.exchanges = append(w.exchanges, x)
+	}
+}
+
+func (w *walker) reach(q *queue.Queue) {
+	const searchable = 32
+	if len(w.targets) < searchable {
+		if !slices.Contains(w.targets, q) {
+			w.targets = append(w.targets, q)
+		}
+		return
+	}
+	if w.seen == nil {
+		w.seen = map[*queue.Queue]struct{}{}
+	}
+	if _, seen := w.seen[q]; !seen && !slices.Contains(w.targets[:searchable], q) {
+		w.seen[q], w.targets = struct{}{}, append(w.targets, q)
+	}
+}
+
+// Explain returns the steps that a message would take, without publishing it.
+// The delay of a delayed exchange is passed over.
+func (s *Session) Explain(exchangeName, key string, headers field.Table) ([]Hop, error) {
+	x, err := s.Exchange(exchangeName)
+	if err != nil {
+		return nil, err
+	}
+	e := message.Envelope{Key: []byte(key), Properties: message.NoProperties().With(message.Headers, headers)}
+	h, err := readHeaders(&e)
+	if err != nil {
+		return nil, err
+	}
+	var hops []Hop
+	w := walker{trace: func(hop Hop) {
+		if !slices.Contains(hops, hop) {
+			hops = append(hops, hop)
+		}
+	}}
+	s.vhost.mu.RLock()
+	defer s.vhost.mu.RUnlock()
+	w.walk(x, &e, h.cc, 0)
+	return hops, nil
+}
