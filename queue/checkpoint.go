@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"errors"
 	"hash/crc32"
 	"slices"
 	"time"
@@ -63,19 +64,45 @@ type blockState struct {
 	job *writeJob // that will give it its extent
 }
 
+// saved is a checkpoint that is on disk.
+type saved struct {
+	manifest []byte
+	segments map[segment.ID]bool // that it or memory refers to
+}
+
 // checkpoint records all that is live, so that older journal files and dead
 // segments can go. Queues go on meanwhile, unless it is the final one.
-func (k *keeper) checkpoint(final bool) (err error) {
+func (k *keeper) checkpoint(final bool) (saved, error) {
 	k.checkpointedAt = time.Now()
-	k.generation++
 	garbage := k.garbage.Load()
-	m := manifest{Generation: k.generation}
+	m, inUse, err := k.capture(final)
+	if err != nil {
+		return saved{}, err
+	}
+	data, err := k.save(m)
+	if err != nil {
+		return saved{}, err
+	}
+	if k.checkpointedTo, k.paged = m.From, 0; k.backups.Load() > 0 {
+		return saved{data, inUse}, nil
+	}
+	k.garbage.Add(-garbage)
+	if err = k.journal.Retire(m.From); err == nil && (final || k.Alarms().Disk) {
+		err = k.journal.DropSpares()
+	}
+	return saved{data, inUse}, errors.Join(err, k.segments.Sweep(inUse))
+}
+
+// capture puts all that is live into segments, and describes it.
+func (k *keeper) capture(final bool) (m *manifest, inUse map[segment.ID]bool, err error) {
+	k.generation++
+	m = &manifest{Generation: k.generation}
 	var queues []*Queue
 	m.Definitions, err = k.definitions.Snapshot(func() {
 		m.From, m.LastQueue, queues = k.journal.Next(), ID(k.lastID.Load()), k.allQueues()
 	})
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	c := census{sparse: k.sparseSegments(queues), inUse: map[segment.ID]bool{}, final: final}
 	for _, q := range queues {
@@ -84,47 +111,31 @@ func (k *keeper) checkpoint(final bool) (err error) {
 		}
 	}
 	if err := k.write(c.jobs); err != nil {
-		return err
+		return nil, nil, err
 	}
 	c.resolve(m.Queues)
 
 	// A queue's state may show half of a move, and a block may lack messages that
 	// were settled since. Both need their records on disk.
 	m.Next, m.LastSegment = k.journal.Next(), k.segments.Last()
-	if err := k.journal.Sync(m.Next - 1); err != nil {
-		return err
-	}
-	if err := k.save(&m); err != nil {
-		return err
-	}
-	k.checkpointedTo, k.paged = m.From, 0
-	k.garbage.Add(-garbage)
-	if err := k.journal.Retire(m.From); err != nil {
-		return err
-	}
-	if k.Alarms().Disk {
-		if err := k.journal.DropSpares(); err != nil {
-			return err
-		}
-	}
-	return k.segments.Sweep(c.inUse)
+	return m, c.inUse, k.journal.Sync(m.Next - 1)
 }
 
-func (k *keeper) save(m *manifest) error {
+func (k *keeper) save(m *manifest) ([]byte, error) {
 	data, err := cbor.Marshal(m)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	data = le.AppendUint32(data, crc32.Checksum(data, castagnoli))
 	if err := k.config.FS.SyncDir(); err != nil { // for the names of the segments
-		return err
+		return nil, err
 	}
 	for _, name := range checkpointNames {
 		if err := vfs.WriteFile(k.config.FS, name, data); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return k.config.FS.SyncDir()
+	return data, k.config.FS.SyncDir()
 }
 
 // sparseSegments finds the segments that a few messages keep from being removed.
@@ -225,7 +236,9 @@ func (c *census) visitBlock(q *Queue, b *block) *blockState {
 // resolve fills in the extents that have been written since the visits.
 func (c *census) resolve(queues []*queueState) {
 	for _, job := range c.jobs {
-		c.inUse[job.written.Segment] = true
+		if job.written.Count > 0 {
+			c.inUse[job.written.Segment] = true
+		}
 	}
 	for _, q := range queues {
 		q.Blocks = slices.DeleteFunc(q.Blocks, func(b *blockState) bool {

@@ -22,9 +22,10 @@ const (
 // extent changes, and its data leaves memory, only by its hand.
 type keeper struct {
 	*Store
-	kicks   chan struct{}
-	stopped chan struct{}
-	done    chan struct{}
+	kicks    chan struct{}
+	requests chan chan<- snapshot
+	stopped  chan struct{}
+	done     chan struct{}
 
 	passMu sync.Mutex
 	passed chan struct{} // closed at the end of the present pass
@@ -39,7 +40,7 @@ type keeper struct {
 }
 
 func (k *keeper) init(s *Store) {
-	k.Store, k.checkpointedAt = s, time.Now()
+	k.Store, k.checkpointedAt, k.requests = s, time.Now(), make(chan chan<- snapshot)
 	k.kicks, k.stopped, k.done, k.passed = make(chan struct{}, 1), make(chan struct{}), make(chan struct{}), make(chan struct{})
 }
 
@@ -62,6 +63,8 @@ func (k *keeper) run() {
 	for {
 		select {
 		case <-k.kicks:
+		case taken := <-k.requests:
+			taken <- k.snapshot()
 		case <-ticker.C:
 			k.keepBallast()
 		case <-k.stopped:
@@ -90,7 +93,7 @@ func (k *keeper) pass() bool {
 	k.passMu.Unlock()
 
 	if k.checkpointDue() {
-		if err := k.checkpoint(false); err != nil {
+		if _, err := k.checkpoint(false); err != nil {
 			k.complain("cannot write a checkpoint", err)
 			return false
 		}
@@ -103,6 +106,9 @@ func (k *keeper) pass() bool {
 }
 
 func (k *keeper) checkpointDue() bool {
+	if k.backups.Load() > 0 { // it could give nothing back
+		return false
+	}
 	size, garbage := k.journal.Size(), k.garbage.Load()
 	if max(size, garbage, k.paged/4) >= checkpointFiles*k.config.FileSize {
 		return true
@@ -143,7 +149,7 @@ func (s *Store) throttle(pressed, logged bool) {
 	if logged {
 		s.journal.Throttle()
 	}
-	behind := logged && s.journal.Size() > 2*checkpointFiles*s.config.FileSize
+	behind := logged && s.backups.Load() == 0 && s.journal.Size() > 2*checkpointFiles*s.config.FileSize
 	if !pressed && !behind && s.resident.Load() <= s.config.Memory+s.config.Memory/4 {
 		return
 	}

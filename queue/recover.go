@@ -60,12 +60,14 @@ func (s *Store) Recover(d Definitions) error {
 	return nil
 }
 
+func formatContent() []byte { return fmt.Appendf(nil, "%d\n", formatVersion) }
+
 // checkFormat refuses a directory of another format, and marks a new one.
 func checkFormat(dir vfs.FS) error {
 	content, err := vfs.ReadFile(dir, formatName)
 	if errors.Is(err, fs.ErrNotExist) {
 		// The journal syncs the directory before anything is stored.
-		return vfs.WriteFile(dir, formatName, fmt.Appendf(nil, "%d\n", formatVersion))
+		return vfs.WriteFile(dir, formatName, formatContent())
 	} else if err != nil {
 		return err
 	}

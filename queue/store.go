@@ -64,6 +64,7 @@ type Store struct {
 	defined  atomic.Uint64 // the journal index of the latest change to definitions
 	resident atomic.Int64
 	garbage  atomic.Int64 // bytes of segments that have died since the last checkpoint
+	backups  atomic.Int32 // in progress
 	alarms   atomic.Uint32
 	diskFree atomic.Int64
 
@@ -203,11 +204,10 @@ func (s *Store) Close() error {
 	if err := s.journal.Close(); err != nil {
 		return err
 	}
-	if err := s.keeper.checkpoint(true); err != nil {
+	if _, err := s.keeper.checkpoint(true); err != nil {
 		s.config.Logger.Warn("no checkpoint at shutdown; the next start replays the journal", "error", err)
-		return nil
 	}
-	return s.journal.DropSpares()
+	return nil
 }
 
 // Usage is what the store takes of the machine.

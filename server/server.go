@@ -15,6 +15,7 @@ import (
 
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/internal/vfs"
+	mgmtui "github.com/warren/warren/mgmt-ui"
 	"github.com/warren/warren/queue"
 	"github.com/warren/warren/server/amqp"
 	"github.com/warren/warren/server/api"
@@ -112,8 +113,18 @@ func (s *Server) serveAMQP() {
 }
 
 func (s *Server) serveHTTP() {
+	host, _ := os.Hostname()
+	management := api.New(s.broker, api.Config{
+		Logger: s.config.Logger, NodeName: "warren@" + host, ClusterName: "warren@" + host, PasswordHashing: auth.PBKDF2,
+		Listeners:   []api.Listener{{Protocol: "amqp", Addr: s.AMQPAddr().(*net.TCPAddr)}, {Protocol: "http", Addr: s.HTTPAddr().(*net.TCPAddr)}},
+		MemoryLimit: 1 << 30, MaxMessageSize: s.config.MaxMessageSize, UI: mgmtui.Handler(), CertificateExpiry: func() time.Time { return time.Time{} },
+	})
+	s.onClose(func() error {
+		management.Close()
+		return nil
+	})
 	web := &http.Server{
-		Handler:           api.New(s.broker),
+		Handler:           management.Handler(),
 		ReadHeaderTimeout: s.config.HandshakeTimeout,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),

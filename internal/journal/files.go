@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 
@@ -72,7 +73,8 @@ func (j *Journal) startFile(first Index) error {
 		return err
 	}
 	out.BypassCache()
-	j.out, j.outID, j.offset = out, next.id, 0
+	j.out, j.outID = out, next.id
+	j.offset.Store(0)
 	j.files = append(j.files, next)
 	j.size.Add(next.size)
 	return nil
@@ -147,4 +149,18 @@ func IsFirstFile(name string) bool {
 func parseName(name string) (f file, ok bool) {
 	_, err := fmt.Sscanf(name, nameFormat, &f.number, &f.first, &f.id)
 	return f, err == nil && f.name() == name
+}
+
+// Files returns the names of the files, each with a length that covers all that
+// has been reported durable and is not written to again.
+func (j *Journal) Files() map[string]int64 {
+	j.filesMu.Lock()
+	defer j.filesMu.Unlock()
+	lengths := make(map[string]int64, len(j.files))
+	for i, f := range j.files {
+		if lengths[f.name()] = math.MaxInt64; i == len(j.files)-1 {
+			lengths[f.name()] = j.offset.Load()
+		}
+	}
+	return lengths
 }

@@ -73,7 +73,7 @@ type Journal struct {
 	damaged map[uint64]bool // by file id
 	out     vfs.File        // the writer alone changes these three
 	outID   uint64
-	offset  int64
+	offset  atomic.Int64
 }
 
 // New returns a journal that is to be replayed, then started. It calls changed,

@@ -69,20 +69,20 @@ func (j *Journal) releasePending() {
 func (j *Journal) write(group []byte) error {
 	padded := group[:(len(group)+vfs.Alignment-1)&-vfs.Alignment]
 	clear(padded[len(group):])
-	if j.offset > 0 && j.offset+int64(len(padded)) > j.fileSize {
+	if used := j.offset.Load(); used > 0 && used+int64(len(padded)) > j.fileSize {
 		if err := j.startFile(Index(j.synced.Load() + 1)); err != nil {
 			return fmt.Errorf("start a journal file: %w", err)
 		}
 		j.changed()
 	}
-	sealEntries(group, j.outID, j.offset)
-	if _, err := j.out.WriteAt(padded, j.offset); err != nil {
+	sealEntries(group, j.outID, j.offset.Load())
+	if _, err := j.out.WriteAt(padded, j.offset.Load()); err != nil {
 		return fmt.Errorf("write the journal: %w", err)
 	}
 	if err := j.out.Sync(); err != nil {
 		return fmt.Errorf("sync the journal: %w", err)
 	}
-	j.offset += int64(len(padded))
+	j.offset.Add(int64(len(padded)))
 	return nil
 }
 

@@ -1,0 +1,81 @@
+package queue
+
+import (
+	"archive/tar"
+	"bytes"
+	"io"
+	"math"
+	"time"
+
+	"github.com/warren/warren/internal/journal"
+	"github.com/warren/warren/internal/vfs"
+)
+
+// Backup writes a tar archive of a directory that starts as it is, and has all
+// that was confirmed before the call. The store goes on meanwhile, but gives
+// back no disk until the archive is written.
+func (s *Store) Backup(w io.Writer) error {
+	s.backups.Add(1)
+	defer s.backups.Add(-1)
+	taken := make(chan snapshot, 1)
+	select {
+	case s.keeper.requests <- taken:
+	case <-s.keeper.done:
+		return journal.ErrClosed
+	}
+	snap := <-taken
+	if snap.err != nil {
+		return snap.err
+	}
+	archive := tar.NewWriter(w)
+	for name, content := range map[string][]byte{formatName: formatContent(), checkpointNames[0]: snap.manifest, checkpointNames[1]: snap.manifest} {
+		if err := addFile(archive, name, int64(len(content)), bytes.NewReader(content)); err != nil {
+			return err
+		}
+	}
+	for name, settled := range snap.files {
+		if err := copyFile(archive, s.config.FS, name, settled); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+// snapshot is a checkpoint with the files that it needs.
+type snapshot struct {
+	manifest []byte
+	files    map[string]int64 // how much of each will not change any more
+	err      error
+}
+
+func (k *keeper) snapshot() snapshot {
+	saved, err := k.checkpoint(false)
+	files := k.journal.Files()
+	for id := range saved.segments {
+		files[id.String()] = math.MaxInt64
+	}
+	return snapshot{saved.manifest, files, err}
+}
+
+// copyFile copies a file, with zeros for what is still being written.
+func copyFile(archive *tar.Writer, dir vfs.FS, name string, settled int64) error {
+	f, err := dir.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	size, err := f.Size()
+	if err != nil {
+		return err
+	}
+	settled = min(settled, size)
+	return addFile(archive, name, size, io.MultiReader(io.NewSectionReader(f, 0, settled), bytes.NewReader(make([]byte, size-settled))))
+}
+
+func addFile(archive *tar.Writer, name string, size int64, content io.Reader) error {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600, ModTime: time.Now()}); err != nil {
+		return err
+	}
+	_, err := io.Copy(archive, content)
+	return err
+}
