@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"log/slog"
 	"time"
+
+	"github.com/warren/warren/auth"
 )
 
 // Config configures a node. The zero value of each field stands for its default.
@@ -19,12 +21,15 @@ type Config struct {
 	// QueueMemory is how many bytes of messages a queue keeps in memory before it
 	// pages to disk; default 12 MiB.
 	QueueMemory int64
+
+	PasswordHashing auth.Algorithm // for new passwords; default PBKDF2
 }
 
 func (c *Config) setDefaults() {
 	c.DataDir = cmp.Or(c.DataDir, "./warren-data")
 	c.AMQPAddr = cmp.Or(c.AMQPAddr, ":5672")
 	c.HTTPAddr = cmp.Or(c.HTTPAddr, ":15672")
+	c.PasswordHashing = cmp.Or(c.PasswordHashing, auth.PBKDF2)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.MaxMessageSize = cmp.Or(c.MaxMessageSize, 16<<20)
 	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)

@@ -5,9 +5,7 @@ package server
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"slices"
 	"sync"
@@ -115,7 +113,7 @@ func (s *Server) serveAMQP() {
 func (s *Server) serveHTTP() {
 	host, _ := os.Hostname()
 	management := api.New(s.broker, api.Config{
-		Logger: s.config.Logger, NodeName: "warren@" + host, ClusterName: "warren@" + host, PasswordHashing: auth.PBKDF2,
+		Logger: s.config.Logger, NodeName: "warren@" + host, ClusterName: "warren@" + host, PasswordHashing: s.config.PasswordHashing,
 		Listeners:   []api.Listener{{Protocol: "amqp", Addr: s.AMQPAddr().(*net.TCPAddr)}, {Protocol: "http", Addr: s.HTTPAddr().(*net.TCPAddr)}},
 		MemoryLimit: 1 << 30, MaxMessageSize: s.config.MaxMessageSize, UI: mgmtui.Handler(), CertificateExpiry: func() time.Time { return time.Time{} },
 	})
@@ -123,14 +121,12 @@ func (s *Server) serveHTTP() {
 		management.Close()
 		return nil
 	})
-	web := &http.Server{
-		Handler:           management.Handler(),
-		ReadHeaderTimeout: s.config.HandshakeTimeout,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+	s.serveWeb(s.httpListener, management.Handler())
+	if owner, err := s.listenAsOwner(); err != nil {
+		s.config.Logger.Warn("no admin socket, so commands need a password; a data directory with a path under 90 bytes has room for one", "error", err)
+	} else {
+		s.serveWeb(owner, management.OperatorHandler())
 	}
-	s.running.Go(func() { _ = web.Serve(s.httpListener) }) // it ends when it is closed
-	s.onClose(web.Close)
 }
 
 func (s *Server) noteChange() {

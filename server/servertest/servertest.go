@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"testing"
 
+	"github.com/warren/warren/auth"
 	"github.com/warren/warren/server"
 )
 
@@ -25,7 +26,8 @@ func New(t testing.TB, options ...func(*server.Config)) *Broker {
 	t.Helper()
 	b := &Broker{t: t, config: server.Config{
 		DataDir: t.TempDir(), AMQPAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0",
-		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		PasswordHashing: auth.SHA256, // a slow hash would only slow the test
+		Logger:          slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}}
 	for _, option := range options {
 		option(&b.config)

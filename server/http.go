@@ -1,0 +1,74 @@
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// AdminSocket is the name, in the data directory, of the socket that serves the
+// management API to the directory's owner with no sign-in.
+const AdminSocket = "admin.sock"
+
+// serveWeb serves a handler until the node closes, which then waits for the
+// requests under way: they use the broker.
+func (s *Server) serveWeb(listener net.Listener, handler http.Handler) {
+	var requests sync.RWMutex // each holds it to read
+	stopping, stop := context.WithCancel(context.Background())
+	web := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			requests.RLock()
+			defer requests.RUnlock()
+			if stopping.Err() != nil {
+				http.Error(w, "the broker is shutting down", http.StatusServiceUnavailable)
+				return
+			}
+			handler.ServeHTTP(w, r)
+		}),
+		BaseContext:       func(net.Listener) context.Context { return stopping },
+		ReadHeaderTimeout: s.config.HandshakeTimeout,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+	}
+	s.running.Go(func() { _ = web.Serve(listener) }) // it ends when it is closed
+	s.onClose(func() error {
+		stop()
+		_ = web.Close() // its error is that of a listener, which may be closed already
+		requests.Lock()
+		defer requests.Unlock()
+		return nil
+	})
+}
+
+// listenAsOwner opens the admin socket. A socket is born with the mode that the
+// umask leaves, so it is made in a private directory and moved once it is private
+// itself. The lock on the data directory makes whatever it replaces a leftover.
+func (s *Server) listenAsOwner() (net.Listener, error) {
+	path, private := filepath.Join(s.config.DataDir, AdminSocket), filepath.Join(s.config.DataDir, "admin.d")
+	if err := os.RemoveAll(private); err != nil {
+		return nil, err
+	}
+	if err := os.Mkdir(private, 0o700); err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(private) }()
+	born := filepath.Join(private, "so") // as long as path, since the length of both is limited
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: born, Net: "unix"})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	s.onClose(func() error {
+		_, _ = listener.Close(), os.Remove(path)
+		return nil
+	})
+	if err := os.Chmod(born, 0o600); err != nil {
+		return nil, err
+	}
+	return listener, os.Rename(born, path)
+}
