@@ -28,7 +28,7 @@ func (s *Store) Backup(w io.Writer) error {
 		return snap.err
 	}
 	archive := tar.NewWriter(w)
-	for name, content := range map[string][]byte{formatName: formatContent(), checkpointNames[0]: snap.manifest, checkpointNames[1]: snap.manifest} {
+	for name, content := range map[string][]byte{FormatName: formatContent(), checkpointNames[0]: snap.manifest, checkpointNames[1]: snap.manifest} {
 		if err := addFile(archive, name, int64(len(content)), bytes.NewReader(content)); err != nil {
 			return err
 		}

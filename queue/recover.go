@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	formatName    = "FORMAT"
+	// FormatName is the file that holds the version of a directory's format.
+	FormatName    = "FORMAT"
 	formatVersion = 1
 )
 
@@ -64,17 +65,17 @@ func formatContent() []byte { return fmt.Appendf(nil, "%d\n", formatVersion) }
 
 // checkFormat refuses a directory of another format, and marks a new one.
 func checkFormat(dir vfs.FS) error {
-	content, err := vfs.ReadFile(dir, formatName)
+	content, err := vfs.ReadFile(dir, FormatName)
 	if errors.Is(err, fs.ErrNotExist) {
 		// The journal syncs the directory before anything is stored.
-		return vfs.WriteFile(dir, formatName, formatContent())
+		return vfs.WriteFile(dir, FormatName, formatContent())
 	} else if err != nil {
 		return err
 	}
 	version, err := strconv.Atoi(string(bytes.TrimSpace(content)))
 	switch {
 	case err != nil:
-		return fmt.Errorf("the file %s is damaged: it should hold a format version, such as %d", formatName, formatVersion)
+		return fmt.Errorf("the file %s is damaged: it should hold a format version, such as %d", FormatName, formatVersion)
 	case version != formatVersion:
 		return fmt.Errorf("it has format %d and this Warren reads format %d: run the release that wrote it", version, formatVersion)
 	}

@@ -148,6 +148,7 @@ func (b *Broker) applyDeletes(d *Definitions) {
 	b.mu.Unlock()
 
 	for _, def := range d.VHosts {
+		b.clients.forget(def.Name)
 		b.evict(fmt.Sprintf("vhost '%s' is deleted", def.Name), func(s *Session) bool { return s.vhost.name == def.Name })
 	}
 	for _, u := range d.Users {

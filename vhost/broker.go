@@ -50,22 +50,28 @@ type (
 	parameterKey struct{ component, vhost, name string }
 )
 
-// Open recovers a broker from its directory and starts it. A new directory gets
-// the definitions that first returns.
-func Open(config queue.Config, first func() Definitions) (*Broker, error) {
+func newBroker(config queue.Config) *Broker {
 	b := &Broker{
-		users: auth.NewDirectory(), log: cmp.Or(config.Logger, slog.Default()),
+		store: queue.NewStore(config), users: auth.NewDirectory(), log: cmp.Or(config.Logger, slog.Default()),
 		vhosts: map[string]*VHost{}, limits: map[limitKey]int64{}, parameters: map[parameterKey]Parameter{},
 	}
 	b.clients.init()
-	b.store = queue.NewStore(config)
+	return b
+}
+
+// Open recovers a broker from its directory and starts it. A new directory gets
+// the definitions that first returns.
+func Open(config queue.Config, first func() Definitions) (*Broker, error) {
+	b := newBroker(config)
 	// Timers of recovered queues wait here until there is a journal to write to.
 	b.changing.Lock()
 	err := b.store.Recover(stored{b})
 	if err == nil {
 		err = b.store.Start()
 	}
-	b.closed = err != nil
+	if err != nil {
+		b.shut()
+	}
 	b.changing.Unlock()
 	if err != nil {
 		return nil, err
@@ -105,14 +111,19 @@ func (b *Broker) Stopping() { b.stopping.Store(true) }
 // Close stops a broker that has no clients left.
 func (b *Broker) Close() error {
 	b.changing.Lock()
+	b.shut()
+	b.changing.Unlock()
+	return b.store.Close()
+}
+
+// shut ends all changes to definitions. The caller holds changing.
+func (b *Broker) shut() {
 	b.closed = true
 	for _, v := range b.vhosts {
 		for _, q := range v.queues {
 			q.stopExpiry()
 		}
 	}
-	b.changing.Unlock()
-	return b.store.Close()
 }
 
 // Store returns the store, for its journal, alarms and usage.

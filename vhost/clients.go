@@ -97,6 +97,12 @@ func (c *clients) init() {
 	c.sessions, c.counts, c.past = map[*Session]struct{}{}, map[limitKey]int{}, map[string]Traffic{}
 }
 
+func (c *clients) forget(vhost string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.past, vhost)
+}
+
 func (c *clients) uncount(keys ...limitKey) {
 	for _, key := range keys {
 		if c.counts[key]--; c.counts[key] == 0 {

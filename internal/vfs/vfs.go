@@ -7,6 +7,7 @@ package vfs
 import (
 	"errors"
 	"io"
+	"os"
 )
 
 // Alignment is what [File.BypassCache] asks of offsets, lengths and addresses.
@@ -92,3 +93,12 @@ func SyncFile(fs FS, name string) error {
 	}
 	return errors.Join(f.Sync(), f.Close())
 }
+
+// ReadOnly returns a view of dir in which no file can be made, renamed or removed.
+func ReadOnly(dir FS) FS { return readOnly{dir} }
+
+type readOnly struct{ FS }
+
+func (readOnly) Create(string) (File, error) { return nil, os.ErrPermission }
+func (readOnly) Remove(string) error         { return os.ErrPermission }
+func (readOnly) Rename(_, _ string) error    { return os.ErrPermission }
