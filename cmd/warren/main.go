@@ -2,23 +2,138 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/warren/warren/internal/version"
 )
 
 type cli struct {
-	Serve serveCmd `cmd:"" help:"Run the broker."`
-	Perf  perfCmd  `cmd:"" help:"Measure any AMQP 0-9-1 broker."`
+	Serve   serveCmd   `cmd:"" group:"Broker" help:"Run the broker."`
+	Status  statusCmd  `cmd:"" group:"Broker" help:"Show how the broker is doing, and what needs attention."`
+	Backup  backupCmd  `cmd:"" group:"Broker" help:"Copy a running broker's data into a new directory."`
+	Check   checkCmd   `cmd:"" group:"Broker" help:"Look for damage in a backup, or in a stopped broker's data."`
+	Perf    perfCmd    `cmd:"" group:"Broker" help:"Measure any AMQP 0-9-1 broker."`
+	Version versionCmd `cmd:"" group:"Broker" help:"Print the version."`
+
+	Queues      queuesCmd      `cmd:"" group:"Objects" aliases:"queue" help:"List, show, declare, purge and delete queues."`
+	Exchanges   exchangesCmd   `cmd:"" group:"Objects" aliases:"exchange" help:"List, declare and delete exchanges."`
+	Bindings    bindingsCmd    `cmd:"" group:"Objects" aliases:"binding" help:"List, add and delete bindings."`
+	Policies    policiesCmd    `cmd:"" group:"Objects" aliases:"policy" help:"List, set and delete policies."`
+	VHosts      vhostsCmd      `cmd:"" group:"Objects" aliases:"vhost" name:"vhosts" help:"List, add and delete virtual hosts."`
+	Users       usersCmd       `cmd:"" group:"Objects" aliases:"user" help:"List, add, change and delete users."`
+	Permissions permissionsCmd `cmd:"" group:"Objects" aliases:"permission" help:"List, set and delete what users may do in a vhost."`
+	Connections connectionsCmd `cmd:"" group:"Objects" aliases:"connection" help:"List and close client connections."`
+	Definitions definitionsCmd `cmd:"" group:"Objects" help:"Export and import definitions files."`
+
+	Publish publishCmd `cmd:"" group:"Messages" help:"Publish one message."`
+	Peek    peekCmd    `cmd:"" group:"Messages" help:"Show a queue's messages without consuming them."`
+	Move    moveCmd    `cmd:"" group:"Messages" help:"Move messages to another queue or back to their origin, or delete them."`
+	Explain explainCmd `cmd:"" group:"Messages" help:"Show where a message would go, without publishing it."`
+}
+
+// console is the standard input and output.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	command := kong.Parse(new(cli),
-		kong.Name("warren"), kong.Description("A message broker that replaces RabbitMQ."), kong.BindTo(ctx, (*context.Context)(nil)))
-	command.FatalIfErrorf(command.Run())
+	os.Exit(run(ctx, os.Args, console{os.Stdin, os.Stdout, os.Stderr}))
+}
+
+// program is what the binary is under one of its names.
+type program struct {
+	name, about string
+	grammar     any
+	usageCode   int
+	failureCode func(error) int
+}
+
+func programCalled(path string) program {
+	name := strings.TrimSuffix(filepath.Base(path), ".exe")
+	if name == "rabbitmqctl" || name == "rabbitmq-diagnostics" {
+		return program{name, "Warren, with the everyday commands of " + name + ".", new(ctl), exitUsage, ctlExitCode}
+	}
+	return program{"warren", "A message broker that replaces RabbitMQ.", new(cli), 2, func(error) int { return 1 }}
+}
+
+// run runs a command line, and returns its exit code.
+func run(ctx context.Context, argv []string, stdio console) int {
+	p, args, helped := programCalled(argv[0]), argv[1:], false
+	if len(args) == 0 {
+		args = []string{"--help"}
+	} else if args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
+	parser := kong.Must(p.grammar, kong.Name(p.name), kong.Description(p.about),
+		kong.Writers(stdio.out, stdio.err), kong.Exit(func(int) { helped = true }),
+		kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true}, kong.Help(printHelp),
+		kong.BindFor(ctx), kong.Bind(stdio))
+	fail := func(code int, text string) int {
+		fmt.Fprintf(stdio.err, "%s: %s\n", p.name, harmless(strings.ReplaceAll(text, "\n", "; ")))
+		return code
+	}
+	command, err := parser.Parse(args)
+	if helped {
+		return 0
+	} else if err != nil {
+		return fail(p.usageCode, usageProblem(parser.Model.Node, err))
+	}
+	if err := command.Run(); err != nil {
+		return fail(p.failureCode(err), err.Error())
+	}
+	return 0
+}
+
+// forgetAliases keeps the help short, where kong would repeat them on every line.
+func forgetAliases(node *kong.Node) {
+	node.Aliases = nil
+	for _, child := range node.Children {
+		forgetAliases(child)
+	}
+}
+
+func printHelp(options kong.HelpOptions, command *kong.Context) error {
+	forgetAliases(command.Model.Node)
+	return kong.DefaultHelpPrinter(options, command)
+}
+
+// usageProblem says what is wrong with a command line, and where its help is. It
+// quotes nothing given to a command tagged secret, since that may be a password.
+func usageProblem(root *kong.Node, err error) string {
+	forgetAliases(root)
+	problem, command := err.Error(), root
+	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil {
+		command = cmp.Or(parse.Context.Selected(), root)
+	}
+	switch {
+	case command.Tag != nil && command.Tag.Has("secret"):
+		problem = "expected " + command.Summary() + ", " + command.Tag.Get("secret")
+	case len(command.Children) > 0:
+		problem = strings.Replace(problem, "unexpected argument", "unknown command", 1)
+	}
+	if len(command.Flags) == 1 && command == root && strings.HasPrefix(problem, "unknown flag") {
+		problem += ": flags go after the command"
+	}
+	return fmt.Sprintf("%s (see %s --help)", problem, command.FullPath())
+}
+
+type versionCmd struct{ format }
+
+func (c *versionCmd) Run(stdio console) error {
+	return c.printer(stdio).result(map[string]string{"warren": version.Warren(), "rabbitmq": version.RabbitMQ},
+		"Warren %s, which stands in for RabbitMQ %s", version.Warren(), version.RabbitMQ)
 }
