@@ -220,7 +220,7 @@ func (c *census) visitBlock(q *Queue, b *block) *blockState {
 	if count < b.count {
 		state.Live = slices.Clone(kept[:(b.count+63)/64])
 	}
-	if count == b.readyCount && count == b.liveCount {
+	if count == b.liveCount && b.readyCount == b.liveCount {
 		state.Bytes = b.readyBytes
 	} else if b.sizes != nil {
 		state.Bytes = b.bytesOf(&kept)

@@ -117,7 +117,7 @@ func (k *keeper) checkpointDue() bool {
 	if k.Alarms().Disk {
 		interval = diskInterval / 2
 	}
-	reclaimable := garbage > 0 || size > k.config.FileSize || k.segments.Len() > 0 && k.journal.Next() != k.checkpointedTo
+	reclaimable := garbage > 0 || (size > k.config.FileSize || k.segments.Len() > 0) && k.journal.Next() != k.checkpointedTo
 	return reclaimable && time.Since(k.checkpointedAt) >= interval
 }
 

@@ -31,7 +31,8 @@ func (h *history) record(e *message.Envelope, in string, why queue.Reason, now t
 		Append(string(e.Exchange), field.Timestamp(now)).
 		Append(string(e.Key), others.Get("CC")).
 		Append(why.String(), e.Properties.Get(message.Expiration))
-	if h.nextCause = append(cause, past...); !bytes.Equal(h.cause, h.nextCause) {
+	cause = append(cause, past...)
+	if h.nextCause = cause; !bytes.Equal(h.cause, h.nextCause) {
 		h.cause, h.nextCause = h.nextCause, h.cause
 		h.headers = deathHeaders(e, past, in, why, now)
 	}

@@ -41,8 +41,9 @@ func (w *walker) walk(x *Exchange, e *message.Envelope, cc field.Value, delay in
 	w.targets, w.exchanges = w.targets[:0], append(w.exchanges[:0], x)
 	w.keys = appendKeys(appendKeys(append(w.keys[:0], e.Key), cc), e.Notes.Get(noteBCC))
 	w.reusable = len(w.keys) == 1
-	for i := 0; i < len(w.exchanges); i++ {
-		x := w.exchanges[i]
+	for visited := 0; visited < len(w.exchanges); { // visiting one may add more
+		x := w.exchanges[visited]
+		visited++
 		w.reusable = w.reusable && exchange.ByKeyAlone(x.def.Type)
 		switch {
 		case x.def.Name == "":

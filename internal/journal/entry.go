@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+
+	"github.com/warren/warren/internal/vfs"
 )
 
 // An entry is a header and a payload. Integers are little-endian:
@@ -20,7 +22,8 @@ import (
 //	44     4    CRC-32C of the above
 //
 // Each write is padded with zeros to [vfs.Alignment], so that a torn write
-// cannot harm an earlier one.
+// cannot harm an earlier one. An entry with no payload only vouches for those
+// before it.
 const headerSize = 48
 
 var (
@@ -47,6 +50,13 @@ func sealEntries(b []byte, fileID uint64, offset int64) {
 		le.PutUint32(b[44:], crc32.Checksum(b[:44], castagnoli))
 		b = b[end:]
 	}
+}
+
+func aligned(offset int) int { return (offset + vfs.Alignment - 1) & -vfs.Alignment }
+
+// hasRemnant reports whether b starts with what is left of the given entry's header.
+func hasRemnant(b []byte, fileID uint64, index Index) bool {
+	return len(b) >= headerSize && (le.Uint64(b) == fileID || le.Uint64(b[28:]) == uint64(index))
 }
 
 type entry struct {

@@ -80,6 +80,15 @@ func (j *Journal) startFile(first Index) error {
 	return nil
 }
 
+// outgrow notes that one large write has made the last file longer than the others.
+func (j *Journal) outgrow(size int64) {
+	j.filesMu.Lock()
+	defer j.filesMu.Unlock()
+	last := &j.files[len(j.files)-1]
+	j.size.Add(size - last.size)
+	last.size = size
+}
+
 func (j *Journal) makeSpare(name string) error {
 	f, err := j.fs.Create(name)
 	if err != nil {
@@ -113,7 +122,7 @@ func (j *Journal) retire(f file) error {
 	switch {
 	case j.damaged[f.id]:
 		return j.fs.Rename(f.name(), vfs.DamagedPrefix+f.name())
-	case len(j.spares) >= maxSpares || f.size < j.fileSize:
+	case len(j.spares) >= maxSpares || f.size != j.fileSize:
 		return j.fs.Remove(f.name())
 	}
 	err := j.fs.Rename(f.name(), f.spareName())

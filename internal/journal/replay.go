@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 
@@ -78,12 +79,15 @@ func (j *Journal) replayFile(f *file, next, end Index, r Replayer) (Index, error
 			}
 			if !e.intact || e.index > next {
 				r.Torn(f.name(), content[offset:final.end])
-				break
+				return next, nil
 			}
 		}
 		if e.intact && e.index >= next {
 			lost(offset, e.index)
-			if err := r.Apply(e.index, e.payload); err != nil {
+			if len(e.payload) > 0 {
+				err = r.Apply(e.index, e.payload)
+			}
+			if err != nil {
 				return 0, fmt.Errorf("%s, entry %d: %w", f.name(), e.index, err)
 			}
 			next = e.index + 1
@@ -94,6 +98,8 @@ func (j *Journal) replayFile(f *file, next, end Index, r Replayer) (Index, error
 	}
 	if !last {
 		lost(offset, end)
+	} else if hasRemnant(content[offset:], f.id, next) || hasRemnant(content[min(aligned(offset), len(content)):], f.id, next) {
+		r.Torn(f.name(), bytes.TrimRight(content[offset:], "\x00"))
 	}
 	return next, nil
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/warren/warren/internal/vfs"
 )
 
 // idleDelay is how long the writer keeps its buffers without work.
@@ -39,6 +37,11 @@ func (j *Journal) run() {
 			select {
 			case <-j.work:
 			case <-idle.C:
+				// Until a later write says that the last one was synced, damage
+				// to it would pass for the work of a power cut.
+				if len(group) > headerSize {
+					j.Append()
+				}
 				group = nil
 				j.releasePending()
 				<-j.work
@@ -67,7 +70,7 @@ func (j *Journal) releasePending() {
 
 // write makes a group of entries durable.
 func (j *Journal) write(group []byte) error {
-	padded := group[:(len(group)+vfs.Alignment-1)&-vfs.Alignment]
+	padded := group[:aligned(len(group))]
 	clear(padded[len(group):])
 	if used := j.offset.Load(); used > 0 && used+int64(len(padded)) > j.fileSize {
 		if err := j.startFile(Index(j.synced.Load() + 1)); err != nil {
@@ -82,7 +85,9 @@ func (j *Journal) write(group []byte) error {
 	if err := j.out.Sync(); err != nil {
 		return fmt.Errorf("sync the journal: %w", err)
 	}
-	j.offset.Add(int64(len(padded)))
+	if size := j.offset.Add(int64(len(padded))); size > j.fileSize {
+		j.outgrow(size)
+	}
 	return nil
 }
 

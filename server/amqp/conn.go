@@ -88,7 +88,7 @@ func (c *conn) run() {
 		c.send(0, f.close())
 		c.awaitCloseOk()
 	}
-	c.awaitOutput(0)
+	_ = c.awaitOutput(0)
 	c.log(err)
 }
 

@@ -122,10 +122,10 @@ func expect[M wire.Method](c *conn, handle func(M) error) error {
 		return faultFor(malformed(err), wire.PeekMethod(f.Payload))
 	}
 	switch m := method.(type) {
-	case M:
-		err = handle(m)
 	case *wire.ConnectionClose:
 		return errClientClosed
+	case M:
+		err = handle(m)
 	default:
 		err = faultf(wire.CommandInvalid, "expected %v, got %v", expected.ID(), method.ID())
 	}

@@ -40,7 +40,7 @@ func (in *input) discard()         { in.parsed = len(in.buf) }
 func (in *input) resize(size int) {
 	old, rest := in.buf, in.unparsed()
 	if in.parsed = 0; size == cap(old) {
-		in.buf = append(old[:0], rest...)
+		in.buf = old[:copy(old, rest)]
 		return
 	}
 	in.buf = append(buffer.Bytes.Get(size), rest...)

@@ -118,7 +118,7 @@ func (u *unacked) restore(taken []span) {
 	if len(taken) == 0 {
 		return
 	}
-	all := append(u.spans, taken...)
+	all := slices.Concat(u.spans, taken)
 	slices.SortStableFunc(all, func(a, b span) int { return cmp.Compare(a.tag, b.tag) })
 	u.spans, u.count = all[:0], 0
 	for _, s := range all {

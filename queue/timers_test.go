@@ -1,0 +1,124 @@
+package queue
+
+import (
+	"math/rand/v2"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// onTime reports whether something took its wait, give or take the rounding.
+func onTime(start, end time.Time, wait time.Duration) bool {
+	late := end.Sub(start) - wait
+	return 0 <= late && late <= time.Millisecond
+}
+
+func TestShorterTTLWins(t *testing.T) {
+	for name, tc := range map[string]struct {
+		queue, message Limit
+		want           time.Duration
+	}{
+		"queue is shorter":   {LimitOf(2000), LimitOf(60_000), 2 * time.Second},
+		"message is shorter": {LimitOf(60_000), LimitOf(1000), time.Second},
+		"message alone":      {Limit{}, LimitOf(3000), 3 * time.Second},
+		"zero":               {LimitOf(0), Limit{}, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBench(t, Settings{TTL: tc.queue})
+			defer b.close()
+			var batch Batch
+			b.add(&batch, 1, 4, Publish{TTL: tc.message})
+			start := time.Now()
+			batch.Commit()
+			time.Sleep(time.Minute)
+			if deaths := b.takeDeaths(); len(deaths) != 1 || !onTime(start, deaths[0].at, tc.want) {
+				t.Errorf("%s: deaths %v, want one after %v", name, deaths, tc.want)
+			}
+		})
+	}
+}
+
+func TestPagedOutMessagesExpireOnTimeAcrossARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Settings{})
+		defer func() { b.close() }()
+		random, start := rand.New(rand.NewPCG(1, 2)), time.Now()
+		ttls := make([]int64, 3000)
+		for id := range ttls {
+			var batch Batch
+			ttls[id] = 1000 + random.Int64N(5000)
+			b.add(&batch, id, 200, Publish{TTL: LimitOf(ttls[id]), Persistent: true})
+			batch.Commit()
+		}
+		synctest.Wait()
+		if memory := b.q.Stats().Memory; memory > 100<<10 {
+			t.Fatalf("%d bytes are still in memory", memory)
+		}
+		time.Sleep(3 * time.Second)
+		b.restart(true)
+		time.Sleep(4 * time.Second)
+		deaths := b.takeDeaths()
+		if len(deaths) != len(ttls) {
+			t.Fatalf("%d of %d expired", len(deaths), len(ttls))
+		}
+		for _, d := range deaths {
+			if ttl := time.Duration(ttls[d.id]) * time.Millisecond; !onTime(start, d.at, ttl) {
+				t.Fatalf("%d expired after %v, want %v", d.id, d.at.Sub(start), ttl)
+			}
+		}
+	})
+}
+
+func TestOverdueDelaysAreReleasedInOrderOfTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Settings{Delays: true})
+		defer func() { b.close() }()
+		random := rand.New(rand.NewPCG(3, 4))
+		delays := make([]int64, 2000)
+		for id := range delays {
+			var batch Batch
+			delays[id] = 1000 + random.Int64N(50)
+			b.add(&batch, id, 200, Publish{Delay: delays[id]})
+			batch.Commit()
+		}
+		b.close()
+		time.Sleep(time.Hour)
+		b.open()
+		deaths := b.takeDeaths()
+		if len(deaths) != len(delays) {
+			t.Fatalf("%d of %d were released", len(deaths), len(delays))
+		}
+		for i := 1; i < len(deaths); i++ {
+			if a, b := deaths[i-1].id, deaths[i].id; delays[a] > delays[b] || delays[a] == delays[b] && a > b {
+				t.Fatalf("%d (%d ms) came before %d (%d ms)", a, delays[a], b, delays[b])
+			}
+		}
+	})
+}
+
+func TestRetriesBackOffUpToTheCap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Settings{Retry: Retry{Returned: true, Min: 1000, Max: 2500}, DeliveryLimit: LimitOf(4)})
+		defer func() { b.close() }()
+		var batch Batch
+		b.add(&batch, 1, 4, Publish{Persistent: true})
+		batch.Commit()
+		for attempt, wait := range []time.Duration{1000, 2000, 2500, 2500, 0} {
+			d, _, err := b.q.Get(false)
+			if err != nil || d.Message == nil || int(d.Returns) != attempt {
+				t.Fatalf("attempt %d: %+v, %v", attempt, d, err)
+			}
+			b.settle(d.Seq, Returned)
+			b.restart(attempt%2 == 0)
+			time.Sleep(wait*time.Millisecond - time.Millisecond)
+			if ready := b.q.Stats().Ready; ready != 0 {
+				t.Fatalf("attempt %d: ready too soon", attempt)
+			}
+			time.Sleep(2 * time.Millisecond)
+			synctest.Wait()
+		}
+		if deaths := b.takeDeaths(); len(deaths) != 1 || deaths[0].why != DeliveryLimit {
+			t.Errorf("deaths: %v", deaths)
+		}
+	})
+}
