@@ -116,16 +116,19 @@ func (b *Batch) NewMessage(e *message.Envelope, body []byte) message.Message {
 }
 
 // Add adds a message for the given distinct queues, and returns its position.
-func (b *Batch) Add(p Publish, targets []*Queue) int {
-	size := len(p.Message)
-	shared := size >= ownSize
-	if !shared && size >= shareSize && size*len(targets) > blockBytes {
-		p.Message, shared = bytes.Clone(p.Message), true
+func (b *Batch) Add(p *Publish, targets []*Queue) int {
+	// Here and in addStep, filling in place spares the processor from copying
+	// whole what it has just written in parts, which stalls it.
+	b.items = append(b.items, item{})
+	it, size := &b.items[len(b.items)-1], len(p.Message)
+	it.Message, it.Delay, it.Priority, it.Persistent = p.Message, p.Delay, p.Priority, p.Persistent
+	it.TTL.Value, it.TTL.Set = p.TTL.Value, p.TTL.Set
+	if it.shared = size >= ownSize; !it.shared && size >= shareSize && size*len(targets) > blockBytes {
+		it.Message, it.shared = bytes.Clone(p.Message), true
 	}
-	b.items = append(b.items, item{Publish: p, shared: shared})
 	durable := 0
 	for _, q := range targets {
-		b.addStep(q, step{kind: published})
+		b.addStep(q, published)
 		if q.durable {
 			durable++
 		}
@@ -143,15 +146,18 @@ func (b *Batch) Settle(q *Queue, c *Consumer, run Run, outcome Outcome) {
 			return
 		}
 	}
-	b.addStep(q, step{kind: outcome, run: run, consumer: c})
+	s := b.addStep(q, outcome)
+	s.run, s.consumer = run, c
 }
 
-func (b *Batch) addStep(q *Queue, s step) {
+func (b *Batch) addStep(q *Queue, kind Outcome) *step {
 	const stepSize = 40
 	p := b.part(q)
-	s.items = int32(len(b.items))
-	p.steps = append(p.steps, s)
+	p.steps = append(p.steps, step{})
+	s := &p.steps[len(p.steps)-1]
+	s.kind, s.items = kind, int32(len(b.items))
 	b.size += stepSize
+	return s
 }
 
 func (b *Batch) part(q *Queue) *part {

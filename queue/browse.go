@@ -140,8 +140,9 @@ func (q *Queue) Move(seqs []Seq, mover Mover) (moved int, err error) {
 			seen[seqs[i]] = true
 			if p, targets, move := mover(&batch, m.Message); move {
 				p.Persistent = p.Persistent || m.durable
-				batch.Add(p, targets)
-				batch.addStep(q, step{kind: taken, run: Run{seqs[i], 1}, size: int32(m.BodySize())})
+				batch.Add(&p, targets)
+				s := batch.addStep(q, taken)
+				s.run, s.size = Run{seqs[i], 1}, int32(m.BodySize())
 			}
 		}
 		receipt, done, full := batch.commitMoves()

@@ -139,8 +139,9 @@ func (u *burial) add(batch *Batch, at int, m stored) (target *Queue, wait bool) 
 		}
 	}
 	p.Persistent = p.Persistent || m.durable
-	batch.Add(p, targets)
-	batch.addStep(u.q, step{kind: buried, run: Run{u.seqs[at], 1}, reason: why, dropped: len(targets) == 0})
+	batch.Add(&p, targets)
+	s := batch.addStep(u.q, buried)
+	s.run, s.reason, s.dropped = Run{u.seqs[at], 1}, why, len(targets) == 0
 	return nil, false
 }
 

@@ -15,7 +15,8 @@ type Receipt struct {
 	Refused   bool          // some message was; see [Batch.Refused]
 }
 
-// Commit carries out the batch. It waits only if the disk is far behind.
+// Commit carries out the batch. It waits only if the disk is far behind, or for
+// a moment if consumers are just behind.
 func (b *Batch) Commit() Receipt {
 	var c commit
 	if b.joint {
@@ -43,11 +44,13 @@ func (b *Batch) commitMoves() (Receipt, int, *Queue) {
 type commit struct {
 	*Batch
 	Receipt
-	now    int64
-	moving bool
-	limit  int // steps that follow more items than this are left out
-	full   *Queue
-	press  bool // some queue is far past its share of memory
+	now      int64
+	moving   bool
+	limit    int // steps that follow more items than this are left out
+	full     *Queue
+	press    bool   // some queue is far past its share of memory
+	paced    *Queue // whose consumers the publisher has to wait for
+	caughtUp <-chan struct{}
 }
 
 // run commits the parts in groups, of which each becomes one journal entry.
@@ -64,6 +67,10 @@ func (c *commit) run(b *Batch, groupSize int) Receipt {
 		// The message may have missed a queue whose deletion is not yet synced.
 		c.Published = max(c.Published, store.Defined())
 		store.throttle(c.press, c.All != 0)
+		if c.paced != nil {
+			store.journal.Notify(c.Published, nil)
+			c.paced.awaitConsumers(c.caughtUp)
+		}
 	}
 	c.All = max(c.All, c.Published)
 	return c.Receipt
@@ -160,6 +167,11 @@ func (c *commit) applySteps(p *part) {
 		q.dispatch(c.clock() - 1) // so that a TTL of 0 lets them through to a waiting consumer
 	}
 	q.advance()
+	if arrived && c.paced == nil && c.size >= paceBatch && !c.moving {
+		if c.caughtUp = q.outrun(len(p.steps), c.clock()); c.caughtUp != nil {
+			c.paced = q
+		}
+	}
 	c.press = c.press || arrived && q.resident > 2*q.store.config.QueueMemory
 }
 

@@ -31,7 +31,8 @@ type Consumer struct {
 	pulled        int
 	assignedCount int
 	assignedBytes int64
-	unacked       int // assigned ones too
+	unacked       int      // assigned ones too
+	delivery      Delivery // the one being pulled
 	tier          *tier
 	next          *Consumer // in tier
 	inLine        bool
@@ -149,7 +150,7 @@ func (c *Consumer) Resume() {
 // Pull passes assigned messages to deliver, until the sizes that it returns
 // come to budget. It does so under the queue's lock, and a message is valid only during
 // the call. It reports false once the consumer is cancelled or its queue deleted.
-func (c *Consumer) Pull(budget int, deliver func(Delivery) int) bool {
+func (c *Consumer) Pull(budget int, deliver func(*Delivery) int) bool {
 	q := c.q
 	q.mu.Lock()
 	defer q.unlock()
@@ -181,7 +182,7 @@ func (c *Consumer) Pull(budget int, deliver func(Delivery) int) bool {
 	return true
 }
 
-func (c *Consumer) send(a *assignment, budget int, deliver func(Delivery) int) int {
+func (c *Consumer) send(a *assignment, budget int, deliver func(*Delivery) int) int {
 	q, b, counters := c.q, a.b, c.q.count()
 	for ; a.from < a.to && budget > 0; a.from++ {
 		i := a.from
@@ -194,7 +195,8 @@ func (c *Consumer) send(a *assignment, budget int, deliver func(Delivery) int) i
 			q.kill(b, i, Damaged)
 			continue
 		}
-		budget -= deliver(q.delivery(b, i, m))
+		q.describe(&c.delivery, b, i, m)
+		budget -= deliver(&c.delivery)
 		if c.NoAck {
 			counters.DeliveredNoAck++
 			q.remove(b, i)
@@ -202,15 +204,16 @@ func (c *Consumer) send(a *assignment, budget int, deliver func(Delivery) int) i
 			counters.Delivered++
 		}
 	}
+	c.delivery.Message = nil
 	return budget
 }
 
-func (q *Queue) delivery(b *block, i int, m message.Message) Delivery {
-	if !b.redelivered.has(i) {
-		return Delivery{Message: m, Seq: b.seq(i)}
+func (q *Queue) describe(d *Delivery, b *block, i int, m message.Message) {
+	d.Message, d.Seq, d.Redelivered, d.Returns = m, b.seq(i), b.redelivered.has(i), 0
+	if d.Redelivered {
+		d.Returns = b.returnCount(i)
+		q.count().Redelivered++
 	}
-	q.count().Redelivered++
-	return Delivery{m, b.seq(i), true, b.returnCount(i)}
 }
 
 // Get takes one message without subscribing, waiting for the disk if need be.
@@ -253,7 +256,8 @@ func (q *Queue) tryGet(noAck bool) (Delivery, func() error) {
 			return Delivery{}, func() error { return q.store.journal.Sync(index) }
 		}
 		q.hand(b, i, i+1)
-		d := q.delivery(b, i, b.copyOf(i))
+		var d Delivery
+		q.describe(&d, b, i, b.copyOf(i))
 		if noAck {
 			q.count().GotNoAck++
 			q.remove(b, i)

@@ -100,7 +100,7 @@ func (b *bench) add(batch *Batch, id, size int, p Publish) {
 	body := make([]byte, size)
 	binary.BigEndian.PutUint32(body, uint32(id))
 	p.Message = batch.NewMessage(&message.Envelope{Properties: message.NoProperties()}, body)
-	batch.Add(p, []*Queue{b.q})
+	batch.Add(&p, []*Queue{b.q})
 }
 
 func (b *bench) settle(seq Seq, outcome Outcome) {

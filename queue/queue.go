@@ -47,7 +47,8 @@ type Queue struct {
 	consumers []*Consumer // oldest first
 	tiers     []*tier     // by falling priority
 	active    *Consumer   // with Settings.SingleActive
-	urgentRun uint8       // urgent messages served since an ordinary one
+	pace      pace
+	urgentRun uint8 // urgent messages served since an ordinary one
 
 	timers  blockHeap
 	timer   *time.Timer

@@ -113,11 +113,14 @@ func (s *Session) Get(name string, noAck bool) (q *Queue, d queue.Delivery, left
 // Properties returns the properties to deliver: those that were published, with
 // x-delivery-count if the message has been returned and its queue counts that.
 func Properties(d queue.Delivery) message.Properties {
-	properties := d.Message.Properties()
 	if d.Returns == 0 {
-		return properties
+		return d.Message.Properties()
 	}
-	return properties.With(message.Headers, properties.Headers().With("x-delivery-count", field.Int(int64(d.Returns))))
+	return withDeliveryCount(d.Message.Properties(), d.Returns)
+}
+
+func withDeliveryCount(properties message.Properties, returns uint32) message.Properties {
+	return properties.With(message.Headers, properties.Headers().With("x-delivery-count", field.Int(int64(returns))))
 }
 
 // IsReply reports whether q is the queue behind a consumer of [ReplyTo].

@@ -11,10 +11,11 @@ import (
 
 // republish routes a message that the broker itself sends on, from x unless that
 // is nil. The targets are left in w. The caller holds VHost.mu.
-func (w *walker) republish(b *queue.Batch, x *Exchange, e *message.Envelope, body []byte) queue.Publish {
-	// Both have passed these checks when the message was published.
-	h, _ := readHeaders(e)
-	p, _ := describe(e.Properties, h)
+func (w *walker) republish(b *queue.Batch, x *Exchange, e *message.Envelope, body []byte) (p queue.Publish) {
+	var h routingHeaders
+	// It passed both checks when it was published.
+	_ = h.read(e)
+	_ = describe(&p, e.Properties, h.delay)
 	p.Message, w.targets = b.NewMessage(e, body), w.targets[:0]
 	if x != nil {
 		if w.walk(x, e, h.cc, p.Delay); len(w.targets) == 0 {

@@ -218,8 +218,8 @@ func (m *model) receive() (err error) {
 	}
 	defer c.Cancel()
 	for range 1 + m.random.IntN(3) {
-		c.Pull(1<<20, func(d queue.Delivery) int {
-			note(c.From, d)
+		c.Pull(1<<20, func(d *queue.Delivery) int {
+			note(c.From, *d)
 			return len(d.Message)
 		})
 		synctest.Wait()

@@ -93,8 +93,8 @@ func (s *Session) mover(to Destination, result *Moved) (queue.Mover, error) {
 			return queue.Publish{}, nil, false
 		}
 		e.Time, e.Notes = time.Now().UnixMilli(), e.Notes.Without(noteDied)
-		p, _ := describe(e.Properties, routingHeaders{}) // it has passed when it was published
-		p.Message = b.NewMessage(&e, m.Body())
+		p := queue.Publish{Message: b.NewMessage(&e, m.Body())}
+		_ = describe(&p, e.Properties, nil) // it passed when it was published
 		return p, []*queue.Queue{target.Queue}, true
 	}, nil
 }

@@ -52,12 +52,12 @@ func (p *Publisher) Publish(b *queue.Batch, e *message.Envelope, body []byte) (m
 	if err := p.admit(e); err != nil {
 		return nil, -1, err
 	}
-	h, err := readHeaders(e)
-	if err != nil {
+	var h routingHeaders
+	if err := h.read(e); err != nil {
 		return nil, -1, err
 	}
-	publish, err := describe(e.Properties, h)
-	if err != nil {
+	var publish queue.Publish
+	if err := describe(&publish, e.Properties, h.delay); err != nil {
 		return nil, -1, err
 	}
 	if !p.reusable || h.cc != nil || e.Notes != nil || !bytes.Equal(p.key, e.Key) {
@@ -72,7 +72,7 @@ func (p *Publisher) Publish(b *queue.Batch, e *message.Envelope, body []byte) (m
 		p.exchange.noteMiss(e.Key, e.Time)
 		return publish.Message, -1, nil
 	}
-	return publish.Message, b.Add(publish, p.targets), nil
+	return publish.Message, b.Add(&publish, p.targets), nil
 }
 
 // Flush adds the publishes so far to the exchange's count.
@@ -175,8 +175,8 @@ func (s *Session) checkUserID(id []byte) error {
 // routingHeaders are the headers that the broker acts on.
 type routingHeaders struct{ cc, delay field.Value }
 
-// readHeaders finds them, and moves BCC from the headers to the notes.
-func readHeaders(e *message.Envelope) (h routingHeaders, err error) {
+// read finds them, and moves BCC from the headers to the notes.
+func (h *routingHeaders) read(e *message.Envelope) error {
 	var bcc field.Value
 	for name, value := range e.Properties.Headers().All() {
 		switch string(name) {
@@ -191,34 +191,31 @@ func readHeaders(e *message.Envelope) (h routingHeaders, err error) {
 			continue
 		}
 		if !value.IsArray() {
-			return h, refuse(ErrInvalid, "invalid message: the header %s has to be an array of routing keys, not %v", name, value)
+			return refuse(ErrInvalid, "invalid message: the header %s has to be an array of routing keys, not %v", name, value)
 		}
 	}
 	if bcc != nil {
 		e.Notes = e.Notes.With(noteBCC, bcc)
 		e.Properties = e.Properties.With(message.Headers, e.Properties.Headers().Without("BCC"))
 	}
-	return h, nil
+	return nil
 }
 
-// describe returns what a queue needs to know of a message, all but the message.
-func describe(properties message.Properties, h routingHeaders) (queue.Publish, error) {
-	p := queue.Publish{
-		Priority:   properties.Octet(message.Priority),
-		Persistent: properties.Octet(message.DeliveryMode) == message.Persistent,
-	}
-	if h.delay != nil {
-		p.Delay = milliseconds(h.delay)
+// describe fills in what a queue needs to know of a message, all but the message.
+func describe(p *queue.Publish, properties message.Properties, delay field.Value) error {
+	p.Priority, p.Persistent = properties.Octet(message.Priority), properties.Octet(message.DeliveryMode) == message.Persistent
+	if delay != nil {
+		p.Delay = milliseconds(delay)
 	}
 	if properties.Has(message.Expiration) {
 		text := properties.Get(message.Expiration)
 		ttl, err := strconv.ParseInt(string(text), 10, 64)
 		if err != nil || ttl < 0 {
-			return p, refuse(ErrInvalid, "invalid expiration '%s': expected a whole number of milliseconds, 0 or more", text)
+			return refuse(ErrInvalid, "invalid expiration '%s': expected a whole number of milliseconds, 0 or more", text)
 		}
-		p.TTL = queue.LimitOf(ttl)
+		p.TTL.Value, p.TTL.Set = ttl, true
 	}
-	return p, nil
+	return nil
 }
 
 // milliseconds reads x-delay, which clients also send as text or as a float.

@@ -139,8 +139,8 @@ func (s *Session) Explain(exchangeName, key string, headers field.Table) ([]Hop,
 		return nil, err
 	}
 	e := message.Envelope{Key: []byte(key), Properties: message.NoProperties().With(message.Headers, headers)}
-	h, err := readHeaders(&e)
-	if err != nil {
+	var h routingHeaders
+	if err := h.read(&e); err != nil {
 		return nil, err
 	}
 	var hops []Hop

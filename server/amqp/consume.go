@@ -137,10 +137,11 @@ func (c *consumer) pull(budget int, now int64) {
 	if !c.NoAck {
 		due, deadline = conn.ackDeadlines(c.ackTimeout(), now)
 	}
-	alive := c.Pull(budget, func(d queue.Delivery) (size int) {
+	method := wire.BasicDeliver{ConsumerTag: c.tag}
+	alive := c.Pull(budget, func(d *queue.Delivery) (size int) {
 		ch.lastTag++
 		start, m := len(conn.out), d.Message
-		method := wire.BasicDeliver{ConsumerTag: c.tag, Tag: ch.lastTag, Redelivered: d.Redelivered, Exchange: m.Exchange(), Key: m.Key()}
+		method.Tag, method.Redelivered, method.Exchange, method.Key = ch.lastTag, d.Redelivered, m.Exchange(), m.Key()
 		ch.putContent(method.Append(roomFor(conn.out, m), ch.number), d)
 		if !c.NoAck {
 			ch.unacked.add(from, ch.lastTag, d.Seq, due, deadline)
@@ -165,11 +166,11 @@ func (c *consumer) pull(budget int, now int64) {
 
 // putContent makes out, which ends in a delivery's method, the output with its
 // content. The caller holds conn.mu.
-func (ch *channel) putContent(out []byte, d queue.Delivery) {
+func (ch *channel) putContent(out []byte, d *queue.Delivery) {
 	if d.Redelivered {
 		ch.traffic.Redelivered++
 	}
-	ch.conn.out = wire.AppendContent(out, ch.number, vhost.Properties(d), d.Message.Body(), ch.conn.about.FrameMax)
+	ch.conn.out = wire.AppendContent(out, ch.number, vhost.Properties(*d), d.Message.Body(), ch.conn.about.FrameMax)
 }
 
 func (ch *channel) get(m *wire.BasicGet) error {
@@ -198,7 +199,7 @@ func (ch *channel) get(m *wire.BasicGet) error {
 		ch.unacked.add(source{queue: q}, ch.lastTag, d.Seq, due, deadline)
 	}
 	ok := &wire.BasicGetOk{Tag: ch.lastTag, Redelivered: d.Redelivered, Exchange: d.Message.Exchange(), Key: d.Message.Key(), Messages: saturate(left)}
-	ch.putContent(wire.AppendMethod(roomFor(c.out, d.Message), ch.number, ok), d)
+	ch.putContent(wire.AppendMethod(roomFor(c.out, d.Message), ch.number, ok), &d)
 	c.Wake()
 	return nil
 }

@@ -94,9 +94,8 @@ func (ch *channel) publish(body []byte) error {
 		batch = &ch.tx.batch
 	}
 	ch.touch()
-	e := message.Envelope{
-		Exchange: c.envelope[:c.keyAt], Key: c.envelope[c.keyAt:c.propertiesAt], Properties: c.envelope[c.propertiesAt:], Time: ch.conn.in.now,
-	}
+	var e message.Envelope // filled in place: a literal is copied, which shows in profiles
+	e.Exchange, e.Key, e.Properties, e.Time = c.envelope[:c.keyAt], c.envelope[c.keyAt:c.propertiesAt], c.envelope[c.propertiesAt:], ch.conn.in.now
 	m, position, err := ch.publisher.Publish(batch, &e, body)
 	if err != nil {
 		return faultFor(err, wire.IDBasicPublish)

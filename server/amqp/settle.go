@@ -40,10 +40,10 @@ func (ch *channel) onAck(payload []byte) error {
 // resolveAcks adds the run of acks to the batch. It returns only errors that end
 // the connection.
 func (c *conn) resolveAcks() error {
-	run := c.acks
-	if run.ch == nil {
+	if c.acks.ch == nil {
 		return nil
 	}
+	run := c.acks
 	c.acks.ch = nil
 	if err := run.ch.settle(run.first, run.last, false, queue.Acked); err != nil {
 		return run.ch.fail(faultFor(err, wire.IDBasicAck))
