@@ -98,7 +98,7 @@ func (s *Server) serveAMQP() {
 	c := &s.config
 	host, _ := os.Hostname()
 	s.amqp = amqp.NewServer(s.broker, amqp.Config{
-		Logger: c.Logger, ClusterName: "warren@" + host, Heartbeat: time.Minute, ChannelMax: 2047,
+		Logger: c.Logger, ClusterName: "warren@" + host, Mechanisms: []string{"ANONYMOUS", "PLAIN", "AMQPLAIN"}, Heartbeat: time.Minute, ChannelMax: 2047,
 		MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout, ConsumerTimeout: c.ConsumerTimeout,
 	})
 	s.running.Go(func() { s.amqp.Serve(s.amqpListener) })

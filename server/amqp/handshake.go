@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/auth"
@@ -22,6 +24,8 @@ const (
 	// handshakeFrameMax is what a client that has not signed in can make us hold.
 	handshakeFrameMax = 32 << 10
 )
+
+var errNotOffered = errors.New("that mechanism is not offered")
 
 func (s *Server) properties() field.Table {
 	var capabilities field.Table
@@ -57,12 +61,9 @@ func (c *conn) handshake() error {
 	if err := c.readProtocolHeader(); err != nil {
 		return err
 	}
-	mechanisms := "ANONYMOUS PLAIN AMQPLAIN"
-	if certificateUser != "" {
-		mechanisms += " EXTERNAL"
-	}
-	c.send(0, &wire.ConnectionStart{Minor: 9, Properties: c.server.hello, Mechanisms: []byte(mechanisms), Locales: []byte("en_US")})
-	if err := expect(c, func(m *wire.ConnectionStartOk) error { return c.signIn(m, certificateUser) }); err != nil {
+	offered := slices.DeleteFunc(slices.Clone(config.Mechanisms), func(m string) bool { return m == "EXTERNAL" && certificateUser == "" })
+	c.send(0, &wire.ConnectionStart{Minor: 9, Properties: c.server.hello, Mechanisms: []byte(strings.Join(offered, " ")), Locales: []byte("en_US")})
+	if err := expect(c, func(m *wire.ConnectionStartOk) error { return c.signIn(m, offered, certificateUser) }); err != nil {
 		return err
 	}
 	c.send(0, &wire.ConnectionTune{ChannelMax: config.ChannelMax, FrameMax: frameMax, Heartbeat: uint16(config.Heartbeat / time.Second)})
@@ -135,7 +136,7 @@ func expect[M wire.Method](c *conn, handle func(M) error) error {
 	return nil
 }
 
-func (c *conn) signIn(m *wire.ConnectionStartOk, certificateUser string) error {
+func (c *conn) signIn(m *wire.ConnectionStartOk, offered []string, certificateUser string) error {
 	c.about.ClientProperties, c.about.Mechanism = m.Properties, m.Mechanism
 	capabilities, _ := m.Properties.Get("capabilities").Table()
 	c.cancelNotify, _ = capabilities.Get("consumer_cancel_notify").Bool()
@@ -146,10 +147,13 @@ func (c *conn) signIn(m *wire.ConnectionStartOk, certificateUser string) error {
 	peer, _ := c.about.Peer.(*net.TCPAddr)
 	users, loopback := c.server.broker.Users(), peer != nil && peer.IP.IsLoopback()
 	name, password, err := credentials(m)
-	if m.Mechanism == "EXTERNAL" && certificateUser != "" {
+	switch {
+	case !slices.Contains(offered, m.Mechanism):
+		err = errNotOffered
+	case m.Mechanism == "EXTERNAL":
 		name = certificateUser
 		_, err = users.Admit(name, loopback)
-	} else if err == nil {
+	case err == nil:
 		_, err = users.SignIn(ctx, name, password, loopback)
 	}
 	if c.about.User = name; errors.Is(err, auth.ErrBusy) {
@@ -178,7 +182,7 @@ func credentials(m *wire.ConnectionStartOk) (name, password string, err error) {
 		password, _ = table.Get("PASSWORD").Text()
 		return name, password, nil
 	}
-	return "", "", errors.New("that mechanism is not offered")
+	return "", "", errNotOffered
 }
 
 func (c *conn) tune(m *wire.ConnectionTuneOk) error {

@@ -32,8 +32,9 @@ type Config struct {
 	MaxMessageSize   int
 	HandshakeTimeout time.Duration
 	ConsumerTimeout  time.Duration // for acknowledging a delivery; 0 for none
-	// CertificateUser names the user that a verified client certificate stands
-	// for. If it is set, such clients are offered the mechanism EXTERNAL.
+	// Mechanisms are the ways to sign in. EXTERNAL is offered only to a client whose
+	// verified certificate stands for a user, as CertificateUser says.
+	Mechanisms      []string
 	CertificateUser func(*x509.Certificate) string
 }
 
