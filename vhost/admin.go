@@ -160,7 +160,7 @@ func (in *importer) queue(def *QueueDef) error {
 		}
 	}
 	def.Exclusive = false
-	if err := def.check(vhost.DefaultQueueType); err != nil || in.findQueue(def.VHost, def.Name) != nil {
+	if err := def.check(cmp.Or(vhost.DefaultQueueType, in.queueType)); err != nil || in.findQueue(def.VHost, def.Name) != nil {
 		return err
 	}
 	in.queues[def.resource()] = def

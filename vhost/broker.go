@@ -33,8 +33,9 @@ type Broker struct {
 
 	// changing serialises changes. Its holder may read all definitions, of the
 	// vhosts too, without their locks.
-	changing sync.Mutex
-	closed   bool
+	changing  sync.Mutex
+	closed    bool
+	queueType QueueType // where neither a queue nor its vhost names one
 
 	// mu guards the fields below.
 	mu         sync.RWMutex
@@ -102,6 +103,13 @@ func (b *Broker) adoptOrphans() error {
 		}
 		return nil
 	})
+}
+
+// SetDefaultQueueType chooses the type of new queues in vhosts that have no default.
+func (b *Broker) SetDefaultQueueType(t QueueType) {
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	b.queueType = t
 }
 
 // Stopping tells the broker that the clients who leave from now on were sent

@@ -125,7 +125,7 @@ func (s *Session) DeclareQueue(def QueueDef) (q *Queue, created bool, err error)
 		return nil, false, err
 	}
 	err = s.update(func(c *change) error {
-		invalid := def.check(s.vhost.def.DefaultQueueType)
+		invalid := def.check(cmp.Or(s.vhost.def.DefaultQueueType, s.broker.queueType))
 		if q = s.vhost.queues[def.Name]; q != nil {
 			if s.needOwnership(q) != nil || def.Exclusive != q.def.Exclusive {
 				return q.locked()
