@@ -41,19 +41,18 @@ func (u User) Is(tag string) bool {
 // Directory is all users and permissions. It is safe for concurrent use.
 type Directory struct {
 	version  atomic.Uint64
-	verifier verifier
+	verifier *verifier
 
 	mu       sync.RWMutex
 	accounts map[string]*account
+	confined map[string]bool // overrides User.LoopbackOnly
 }
 
 type account struct {
 	User
-	grants map[string]*grant // by vhost
-	topics map[topicScope]topicGrant
-
-	turn         chan struct{}
-	right, wrong atomic.Pointer[[]byte] // proofs
+	grants   map[string]*grant // by vhost
+	topics   map[topicScope]topicGrant
+	attempts *attempts
 }
 
 type topicScope struct{ vhost, exchange string }
@@ -80,9 +79,12 @@ func (d *Directory) PutUser(u User) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.accounts[u.Name] == nil {
-		d.accounts[u.Name] = &account{grants: map[string]*grant{}, topics: map[topicScope]topicGrant{}, turn: make(chan struct{}, 1)}
+		d.accounts[u.Name] = &account{grants: map[string]*grant{}, topics: map[topicScope]topicGrant{}, attempts: newAttempts()}
 	}
 	d.accounts[u.Name].User = u
+	if u.Password.Algorithm == PBKDF2 {
+		d.verifier.disguise.Store(true)
+	}
 	d.version.Add(1)
 }
 

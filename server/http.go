@@ -9,11 +9,40 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	mgmtui "github.com/warren/warren/mgmt-ui"
+	"github.com/warren/warren/server/api"
 )
 
 // AdminSocket is the name, in the data directory, of the socket that serves the
 // management API to the directory's owner with no sign-in.
 const AdminSocket = "admin.sock"
+
+func (s *Server) serveHTTP() {
+	c := &s.config
+	config := api.Config{
+		Logger: c.Logger, NodeName: nodeName(), ClusterName: c.ClusterName, PasswordHashing: c.PasswordHashing, MemoryLimit: c.MemoryLimit,
+		MaxMessageSize: c.MaxMessageSize, PathPrefix: c.PathPrefix, UI: mgmtui.Handler(), CertificateExpiry: s.certificateExpiry,
+	}
+	for _, l := range s.listeners {
+		config.Listeners = append(config.Listeners, api.Listener{Protocol: string(l.protocol), Addr: l.Addr().(*net.TCPAddr)})
+	}
+	management := api.New(s.broker, config)
+	s.onClose(management.Close)
+	for _, l := range s.listeners {
+		switch l.protocol {
+		case HTTP, HTTPS:
+			s.serveWeb(l, management.Handler())
+		case Metrics:
+			s.serveWeb(l, management.MetricsHandler())
+		}
+	}
+	if owner, err := s.listenAsOwner(); err != nil {
+		c.Logger.Warn("no admin socket, so commands need a password; a data directory with a path under 90 bytes has room for one", "error", err)
+	} else {
+		s.serveWeb(owner, management.OperatorHandler())
+	}
+}
 
 // serveWeb serves a handler until the node closes, which then waits for the
 // requests under way: they use the broker.
@@ -36,12 +65,11 @@ func (s *Server) serveWeb(listener net.Listener, handler http.Handler) {
 		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 	}
 	s.running.Go(func() { _ = web.Serve(listener) }) // it ends when it is closed
-	s.onClose(func() error {
+	s.onClose(func() {
 		stop()
 		_ = web.Close() // its error is that of a listener, which may be closed already
 		requests.Lock()
 		defer requests.Unlock()
-		return nil
 	})
 }
 
@@ -63,10 +91,7 @@ func (s *Server) listenAsOwner() (net.Listener, error) {
 		return nil, err
 	}
 	listener.SetUnlinkOnClose(false)
-	s.onClose(func() error {
-		_, _ = listener.Close(), os.Remove(path)
-		return nil
-	})
+	s.onClose(func() { _, _ = listener.Close(), os.Remove(path) })
 	if err := os.Chmod(born, 0o600); err != nil {
 		return nil, err
 	}

@@ -5,28 +5,23 @@ package server
 import (
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/warren/warren/auth"
 	"github.com/warren/warren/internal/vfs"
-	mgmtui "github.com/warren/warren/mgmt-ui"
 	"github.com/warren/warren/queue"
 	"github.com/warren/warren/server/amqp"
-	"github.com/warren/warren/server/api"
 	"github.com/warren/warren/vhost"
 )
 
 // Server is a running node.
 type Server struct {
-	config Config
-	broker *vhost.Broker
-	amqp   *amqp.Server
-
-	amqpListener, httpListener net.Listener
+	config    Config
+	broker    *vhost.Broker
+	amqp      *amqp.Server
+	listeners []listener
+	keyrings  []*keyring
+	seeded    bool
 
 	changed chan struct{} // the store's alarms or its error have
 	failed  chan struct{}
@@ -47,86 +42,85 @@ func Start(config Config) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) start() (err error) {
+func (s *Server) start() error {
 	c := &s.config
+	if err := c.check(); err != nil {
+		return err
+	}
 	dir, err := vfs.OpenDir(c.DataDir)
 	if errors.Is(err, vfs.ErrLocked) {
 		return fmt.Errorf("the data directory %s is in use by another Warren: stop that one, or choose another with --data-dir", c.DataDir)
 	} else if err != nil {
 		return fmt.Errorf("cannot use the data directory (%w): fix that, or choose another with --data-dir", err)
 	}
-	s.onClose(dir.Close)
-	if s.amqpListener, err = s.listen(c.AMQPAddr, "--amqp-addr"); err != nil {
+	s.undo = append(s.undo, dir.Close)
+	if err := s.listenAll(); err != nil {
 		return err
 	}
-	if s.httpListener, err = s.listen(c.HTTPAddr, "--http-addr"); err != nil {
+	if err := s.openBroker(dir); err != nil {
 		return err
 	}
-	s.broker, err = vhost.Open(queue.Config{FS: dir, Logger: c.Logger, QueueMemory: c.QueueMemory, OnChange: s.noteChange}, firstDefinitions)
-	if err != nil {
-		return fmt.Errorf("cannot open the data directory %s: %w", c.DataDir, err)
-	}
-	s.onClose(s.broker.Close)
 	s.serveAMQP()
 	s.serveHTTP()
-	s.watchStore()
+	stop := make(chan struct{})
+	s.onClose(func() { close(stop) })
+	s.running.Go(func() { s.watchStore(stop) })
+	s.running.Go(func() { s.watchMemory(stop) })
 	return nil
 }
 
-func firstDefinitions() vhost.Definitions {
-	return vhost.Definitions{
-		VHosts: []vhost.VHostDef{{Name: "/", Description: "Default virtual host"}},
-		// Everyone knows this password, so a slow hash would protect nothing.
-		Users:       []auth.User{{Name: "guest", Password: auth.HashPassword(auth.SHA256, "guest"), Tags: []string{auth.Administrator}, LoopbackOnly: true}},
-		Permissions: []auth.Permission{{User: "guest", VHost: "/", Configure: ".*", Write: ".*", Read: ".*"}},
-	}
-}
-
-func (s *Server) listen(addr, flag string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", addr)
+func (s *Server) openBroker(dir vfs.FS) error {
+	c := &s.config
+	loaded, err := c.loadDefinitions()
 	if err != nil {
-		return nil, fmt.Errorf("%w: free that address, or choose another with %s", err, flag)
+		return fmt.Errorf("cannot load definitions: %w", err)
 	}
-	s.onClose(func() error {
-		_ = listener.Close() // its server may have closed it
-		return nil
+	isNew := false
+	s.broker, err = vhost.Open(queue.Config{
+		FS: dir, Logger: c.Logger, QueueMemory: c.QueueMemory, Memory: c.messageMemory(), DiskReserve: c.DiskFreeLimit, OnChange: s.noteChange,
+	}, func() vhost.Definitions {
+		isNew = true
+		return c.firstDefinitions(loaded)
 	})
-	return listener, nil
+	if err == nil {
+		s.undo = append(s.undo, s.broker.Close)
+		s.broker.Users().Confine(c.LoopbackUsers)
+		s.broker.SetDefaultQueueType(c.DefaultQueueType)
+		if !isNew && c.Definitions != "" {
+			err = s.broker.Put(loaded)
+		}
+	}
+	s.seeded = isNew && c.Definitions == ""
+	switch {
+	case err == nil:
+		return nil
+	case !errors.Is(err, vhost.ErrInvalid):
+		return fmt.Errorf("cannot open the data directory %s: %w", c.DataDir, err)
+	case s.seeded:
+		return fmt.Errorf("cannot create the default user and vhost: %w", err)
+	}
+	return fmt.Errorf("cannot load definitions: %s: %w", c.Definitions, err)
 }
 
 func (s *Server) serveAMQP() {
 	c := &s.config
-	host, _ := os.Hostname()
 	s.amqp = amqp.NewServer(s.broker, amqp.Config{
-		Logger: c.Logger, ClusterName: "warren@" + host, Mechanisms: []string{"ANONYMOUS", "PLAIN", "AMQPLAIN"}, Heartbeat: time.Minute, ChannelMax: 2047,
-		MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout, ConsumerTimeout: c.ConsumerTimeout,
+		Logger: c.Logger, ClusterName: c.ClusterName, Heartbeat: max(c.Heartbeat, 0), ChannelMax: c.ChannelMax,
+		MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout, ConsumerTimeout: max(c.ConsumerTimeout, 0),
+		Mechanisms: c.Mechanisms, CertificateUser: c.CertificateUser.name,
 	})
-	s.running.Go(func() { s.amqp.Serve(s.amqpListener) })
-	s.onClose(func() error {
-		err := s.amqpListener.Close()
-		s.broker.Stopping()
-		s.amqp.Close("broker forced connection closure with reason 'shutdown'")
-		return err
-	})
+	s.onClose(func() { s.evictClients("broker forced connection closure with reason 'shutdown'") })
+	for _, l := range s.listeners {
+		if l.protocol == AMQP || l.protocol == AMQPS {
+			s.running.Go(func() { s.amqp.Serve(l) })
+			s.onClose(func() { _ = l.Close() }) // before the clients leave, so that none comes back
+		}
+	}
 }
 
-func (s *Server) serveHTTP() {
-	host, _ := os.Hostname()
-	management := api.New(s.broker, api.Config{
-		Logger: s.config.Logger, NodeName: "warren@" + host, ClusterName: "warren@" + host, PasswordHashing: s.config.PasswordHashing,
-		Listeners:   []api.Listener{{Protocol: "amqp", Addr: s.AMQPAddr().(*net.TCPAddr)}, {Protocol: "http", Addr: s.HTTPAddr().(*net.TCPAddr)}},
-		MemoryLimit: 1 << 30, MaxMessageSize: s.config.MaxMessageSize, UI: mgmtui.Handler(), CertificateExpiry: func() time.Time { return time.Time{} },
-	})
-	s.onClose(func() error {
-		management.Close()
-		return nil
-	})
-	s.serveWeb(s.httpListener, management.Handler())
-	if owner, err := s.listenAsOwner(); err != nil {
-		s.config.Logger.Warn("no admin socket, so commands need a password; a data directory with a path under 90 bytes has room for one", "error", err)
-	} else {
-		s.serveWeb(owner, management.OperatorHandler())
-	}
+func (s *Server) evictClients(reason string) {
+	s.broker.Stopping()
+	s.amqp.Close(reason)
 }
 
 func (s *Server) noteChange() {
@@ -136,33 +130,25 @@ func (s *Server) noteChange() {
 	}
 }
 
-func (s *Server) watchStore() {
-	stop := make(chan struct{})
-	s.onClose(func() error {
-		close(stop)
-		return nil
-	})
-	s.running.Go(func() {
-		for s.broker.Store().Err() == nil {
-			select {
-			case <-s.changed:
-				s.amqp.AlarmsChanged()
-			case <-stop:
-				return
-			}
+func (s *Server) watchStore(stop <-chan struct{}) {
+	for s.broker.Store().Err() == nil {
+		select {
+		case <-s.changed:
+			s.amqp.AlarmsChanged()
+		case <-stop:
+			return
 		}
-		s.config.Logger.Error("the disk has failed; nothing more is confirmed until a restart", "error", s.broker.Store().Err())
-		s.broker.Stopping()
-		s.amqp.Close("the broker's disk has failed")
-		close(s.failed)
-	})
+	}
+	s.config.Logger.Error("the disk has failed; nothing more is confirmed until a restart", "error", s.broker.Store().Err())
+	s.evictClients("the broker's disk has failed")
+	close(s.failed)
 }
 
-// AMQPAddr returns the address that AMQP is served on.
-func (s *Server) AMQPAddr() net.Addr { return s.amqpListener.Addr() }
+// Config returns the configuration, with its defaults filled in.
+func (s *Server) Config() Config { return s.config }
 
-// HTTPAddr returns the address that the management API and the UI are served on.
-func (s *Server) HTTPAddr() net.Addr { return s.httpListener.Addr() }
+// Seeded reports whether this start has created [Config.FirstUsers].
+func (s *Server) Seeded() bool { return s.seeded }
 
 // Broker returns the broker, to declare and inspect things from Go.
 func (s *Server) Broker() *vhost.Broker { return s.broker }
@@ -174,7 +160,13 @@ func (s *Server) Failed() <-chan struct{} { return s.failed }
 // Close closes all connections, syncs, and releases the data directory.
 func (s *Server) Close() error { return s.close() }
 
-func (s *Server) onClose(undo func() error) { s.undo = append(s.undo, undo) }
+// onClose adds a step to Close that cannot fail.
+func (s *Server) onClose(undo func()) {
+	s.undo = append(s.undo, func() error {
+		undo()
+		return nil
+	})
+}
 
 func (s *Server) unwind() (err error) {
 	for _, undo := range slices.Backward(s.undo) {

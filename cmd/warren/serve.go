@@ -2,28 +2,75 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+
+	"github.com/warren/warren/internal/version"
 	"github.com/warren/warren/server"
+	"github.com/warren/warren/server/settings"
 )
 
 type serveCmd struct {
-	DataDir  string `env:"WARREN_DATA_DIR" default:"./warren-data" help:"Where messages and definitions are kept."`
-	AMQPAddr string `name:"amqp-addr" env:"WARREN_AMQP_ADDR" default:":5672" help:"The address for AMQP clients."`
-	HTTPAddr string `name:"http-addr" env:"WARREN_HTTP_ADDR" default:":15672" help:"The address for the management API and the UI."`
+	settings.Settings `embed:""`
 }
 
-func (c *serveCmd) Run(ctx context.Context) error {
-	logger := slog.New(slog.NewTextHandler(os.Stderr, nil))
-	s, err := server.Start(server.Config{DataDir: c.DataDir, AMQPAddr: c.AMQPAddr, HTTPAddr: c.HTTPAddr, Logger: logger})
+func (*serveCmd) Help() string {
+	return `Each flag is also a variable: --data-dir is WARREN_DATA_DIR. A flag wins over a variable, and that over the file of --config.
+
+Examples:
+
+	warren serve --data-dir /var/lib/warren --memory-limit 2GiB
+	warren serve --config /etc/rabbitmq/rabbitmq.conf
+	warren serve --amqps-addr :5671 --tls-cert cert.pem --tls-key key.pem`
+}
+
+func (c *serveCmd) Run(ctx context.Context, command *kong.Context) error {
+	warnings, err := c.Resolve(command.Selected().Flags)
 	if err != nil {
 		return err
 	}
-	logger.Info("Server startup complete", "amqp", s.AMQPAddr(), "http", s.HTTPAddr(), "data", c.DataDir)
+	config, adminPassword, err := c.Server()
+	if err != nil {
+		return err
+	}
+	config.Logger = c.Logger(os.Stderr)
+	for _, warning := range warnings {
+		config.Logger.Warn(warning)
+	}
+	s, err := server.Start(config)
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(s.Config().MemoryLimit)
+	}
+	if adminPassword != "" && s.Seeded() { // not through the log, whose level could hide it
+		fmt.Printf("Created the administrator %q with the password %s\n"+
+			"It is shown only this once. To choose your own, start a new broker with RABBITMQ_DEFAULT_USER and RABBITMQ_DEFAULT_PASS.\n",
+			settings.RandomAdmin, adminPassword)
+	}
+	logStartup(s)
 	select {
 	case <-ctx.Done():
 	case <-s.Failed():
 	}
 	return s.Close()
+}
+
+// logStartup writes the words that Testcontainers waits for.
+func logStartup(s *server.Server) {
+	config := s.Config()
+	attrs := []slog.Attr{slog.String("version", version.Warren())}
+	for _, protocol := range []server.Protocol{server.AMQP, server.AMQPS, server.HTTP, server.HTTPS, server.Metrics} {
+		if addr := s.Addr(protocol); addr != nil {
+			attrs = append(attrs, slog.String(string(protocol), addr.String()))
+		}
+	}
+	attrs = append(attrs, slog.String("data", config.DataDir), slog.String("memory_limit", humanize.IBytes(uint64(config.MemoryLimit))))
+	config.Logger.LogAttrs(context.Background(), slog.LevelInfo, "Server startup complete", attrs...)
 }

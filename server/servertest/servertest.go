@@ -51,8 +51,15 @@ func (b *Broker) start() {
 	if err != nil {
 		b.t.Fatalf("start a broker: %v", err)
 	}
-	b.config.AMQPAddr, b.config.HTTPAddr = s.AMQPAddr().String(), s.HTTPAddr().String()
-	b.Server, b.URL, b.HTTPURL = s, "amqp://guest:guest@"+b.config.AMQPAddr+"/", "http://"+b.config.HTTPAddr
+	c := &b.config
+	for protocol, addr := range map[server.Protocol]*string{
+		server.AMQP: &c.AMQPAddr, server.AMQPS: &c.AMQPSAddr, server.HTTP: &c.HTTPAddr, server.HTTPS: &c.HTTPSAddr, server.Metrics: &c.MetricsAddr,
+	} {
+		if bound := s.Addr(protocol); bound != nil {
+			*addr = bound.String()
+		}
+	}
+	b.Server, b.URL, b.HTTPURL = s, "amqp://guest:guest@"+c.AMQPAddr+"/", "http://"+c.HTTPAddr
 }
 
 func (b *Broker) stop() {

@@ -1,0 +1,159 @@
+package settings
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/ini.v1"
+)
+
+const (
+	mainFile    = "rabbitmq.conf"
+	maxFileSize = 1 << 20
+)
+
+// entry is one line of a file.
+type entry struct{ path, key, value string }
+
+func (e entry) blame(err error) error { return fmt.Errorf("%s: %s: %w", e.path, e.key, err) }
+
+// name returns the last part of the key.
+func (e entry) name() string { return e.key[strings.LastIndexByte(e.key, '.')+1:] }
+
+var variable = regexp.MustCompile(`\$\(\w+\)`)
+
+// expand replaces each $(NAME) with that variable, as RabbitMQ does.
+func (e *entry) expand() (err error) {
+	switch {
+	case !utf8.ValidString(e.value):
+		return errors.New("the value is not UTF-8; save the file as UTF-8")
+	case strings.HasPrefix(e.value, "encrypted:"):
+		return errors.New("encrypted values cannot be read; put the value in a variable, and write $(NAME) here")
+	}
+	e.value = variable.ReplaceAllStringFunc(e.value, func(use string) string {
+		name := strings.Trim(use, "$()")
+		value, ok := os.LookupEnv(name)
+		if !ok {
+			err = fmt.Errorf("the variable %s is not set", name)
+		}
+		return value
+	})
+	return err
+}
+
+// entries are the lines of all files by key, where the last of a key wins.
+type entries map[string]entry
+
+// take removes and returns the entries with these keys, in the order of the keys.
+func (all entries) take(keys []string) (taken []entry) {
+	present := slices.Sorted(maps.Keys(all))
+	for _, wanted := range keys {
+		for _, key := range present {
+			if matches(wanted, key) {
+				taken = append(taken, all[key])
+				delete(all, key)
+			}
+		}
+	}
+	return taken
+}
+
+func matches(wanted, key string) bool {
+	prefix, open := strings.CutSuffix(wanted, "*")
+	return key == wanted || open && strings.HasPrefix(key, prefix)
+}
+
+// readConfig reads one file, or else RabbitMQ's whole directory if path is that
+// or the rabbitmq.conf in it.
+func readConfig(path string) (all entries, warnings []string, err error) {
+	if all = (entries{}); path == "" {
+		return all, nil, nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, nil, fmt.Errorf("cannot read the configuration (%w): correct --config", err)
+	case info.IsDir():
+	case filepath.Base(path) == mainFile:
+		path = filepath.Dir(path)
+	default:
+		return all, nil, all.read(path)
+	}
+	if err := all.readDir(path); err != nil {
+		return nil, nil, err
+	}
+	warnings, err = checkErlangFiles(path)
+	return all, warnings, err
+}
+
+func (all entries) readDir(dir string) error {
+	if err := all.read(filepath.Join(dir, mainFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	files, err := os.ReadDir(filepath.Join(dir, "conf.d"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, file := range files {
+		if name := file.Name(); filepath.Ext(name) == ".conf" && name[0] != '.' {
+			if err := all.read(filepath.Join(dir, "conf.d", name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var validKey = regexp.MustCompile(`^[^\s\pC\pZ]+$`)
+
+func (all entries) read(path string) error {
+	text, err := readText(path)
+	if err != nil {
+		return err
+	}
+	// The parser sees a comment after a space, but not after a tab.
+	text = bytes.ReplaceAll(text, []byte("\t"), []byte(" "))
+	file, err := ini.LoadSources(ini.LoadOptions{KeyValueDelimiters: "=", SpaceBeforeInlineComment: true, IgnoreContinuation: true}, text)
+	if err != nil {
+		return fmt.Errorf("%s: %q; write each line as key = value", path, strings.TrimSpace(err.Error()))
+	}
+	if sections := file.SectionStrings(); len(sections) > 1 {
+		return fmt.Errorf("%s: the section %q has no place in this syntax; write each line as key = value", path, sections[1])
+	}
+	for _, key := range file.Section("").Keys() {
+		if !validKey.MatchString(key.Name()) {
+			return fmt.Errorf("%s: %+q is not a key; write each line as key = value, in UTF-8", path, key.Name())
+		}
+		name := strings.ReplaceAll(key.Name(), `\.`, ".") // as in the name of a user
+		all[name] = entry{path, name, key.Value()}
+	}
+	return nil
+}
+
+func readText(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+	switch {
+	case len(text) > maxFileSize:
+		return nil, fmt.Errorf("%s is larger than 1 MiB, the limit for a configuration file", path)
+	case bytes.Count(text, []byte("\r")) > bytes.Count(text, []byte("\r\n"))+1: // a comment would swallow the lines after it
+		return nil, fmt.Errorf("%s has lines that end in CR alone; save it with LF or CRLF", path)
+	}
+	return text, err
+}
