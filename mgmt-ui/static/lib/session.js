@@ -1,0 +1,28 @@
+import { request, user } from "./api.js";
+import { Store } from "./store.js";
+
+/** The names of the vhosts that the user can see. */
+export const vhosts = new Store(/** @type {string[]} */ ([]));
+
+/** @param {string[]} tags */
+const tagged = (...tags) => tags.some((tag) => user.value?.tags.includes(tag));
+
+/** What the user's tags allow. This only hides controls; the broker decides. */
+export const may = {
+  administer: () => tagged("administrator"),
+  monitor: () => tagged("administrator", "monitoring"),
+  setPolicies: () => tagged("administrator", "policymaker"),
+};
+
+/** The vhost for a view that needs exactly one. @param {string} chosen "" for all */
+export const oneVhost = (chosen) => chosen || (vhosts.value.includes("/") ? "/" : (vhosts.value[0] ?? ""));
+
+/** @param {string} username @param {string} password */
+export async function signIn(username, password) {
+  user.set(await request("POST", "warren/session", { body: { username, password } }));
+}
+
+export async function signOut() {
+  await request("DELETE", "warren/session");
+  user.set(null);
+}

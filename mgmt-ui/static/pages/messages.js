@@ -1,0 +1,96 @@
+import { Badge, Empty, Pending } from "../components/layout.js";
+import { Search } from "../components/table.js";
+import { ago, bytes, count, dateTime, plural, text } from "../lib/format.js";
+import { browse, deathsOf } from "../lib/messages.js";
+import { bodyOf, hex } from "../lib/payload.js";
+import { useLoad, useSettled } from "../lib/poll.js";
+import { html, useEffect, useState } from "../lib/preact.js";
+import { amend, go, hrefWith, useRoute } from "../lib/route.js";
+import { MessageDetail } from "./message.js";
+import { MessageActions } from "./message-actions.js";
+
+/** @param {{queue: Api.Named, message: Api.Message, open: boolean, chosen: boolean, onChoose: () => void}} props */
+function Row({ queue, message, open, chosen, onChoose }) {
+  const { id, state } = message;
+  const [death] = deathsOf(message);
+  const preview = message.payload_encoding === "base64" ? hex(bodyOf(message).subarray(0, 48)) : message.payload;
+  return html`<li class=${chosen ? "chosen" : null}>
+    <div class="message">
+      <input type="checkbox" aria-label="Choose message ${id}" checked=${chosen} onChange=${onChoose} />
+      <button aria-expanded=${open} onClick=${() => amend({ open: open ? "" : id })}>
+        <span class="routing-key">${message.routing_key || "(no key)"}</span>
+        <code>${preview || "(empty)"}</code>
+        <span>
+          ${state !== "ready" && html`<${Badge}>${state}<//>`}
+          ${death && html`<${Badge} tone="warning">${text(death.reason)}<//>`}
+        </span>
+        <small>${bytes(message.payload_bytes)}</small>
+        <small title=${dateTime(message.arrived_at)}>${ago(message.arrived_at)}</small>
+      </button>
+    </div>
+    ${open && html`<${MessageDetail} queue=${queue} id=${id} />`}
+  </li>`;
+}
+
+/** @param {{queue: Api.Queue, page: Api.Messages, search?: string}} props */
+function List({ queue, page: { items, next }, search }) {
+  const { open, cursor } = useRoute().query;
+  const [marked, setMarked] = useState(/** @type {string[] | "all"} */ ([]));
+  const shown = items.map(({ id }) => id);
+  const all = marked === "all";
+  const ids = shown.filter((id) => all || marked.includes(id));
+  const wholePage = ids.length === shown.length;
+  /** @param {string} id */
+  const toggle = (id) => setMarked(ids.includes(id) ? ids.filter((other) => other !== id) : [...ids, id]);
+  const offerAll = wholePage && !all && !search && Boolean(next || cursor);
+  return html`
+    <div class="toolbar selection">
+      <label class="check">
+        <input type="checkbox" checked=${wholePage} indeterminate=${ids.length > 0 && !wholePage} onChange=${() => setMarked(wholePage ? [] : shown)} />
+        ${all ? "The whole queue is chosen" : ids.length ? `${count(ids.length)} chosen` : "Choose all on this page"}
+      </label>
+      ${offerAll && html`<button class="small" onClick=${() => setMarked("all")}>Choose the whole queue</button>`}
+      <${MessageActions} queue=${queue} ids=${ids} all=${all} onDone=${() => setMarked([])} />
+    </div>
+    <ol class="messages">${items.map(
+      (message) => html`<${Row} key=${message.id} queue=${queue} message=${message} open=${message.id === open}
+        chosen=${ids.includes(message.id)} onChoose=${() => toggle(message.id)} />`,
+    )}</ol>`;
+}
+
+/** A snapshot that is not polled, so that rows hold still while they are read and chosen. @param {{queue: Api.Queue}} props */
+export function Messages({ queue }) {
+  const { query } = useRoute();
+  const { cursor } = query;
+  const search = useSettled(query.search);
+  const [reloads, setReloads] = useState(0);
+  const [scanned, setScanned] = useState(0);
+  const key = JSON.stringify([cursor, search, reloads]);
+  const { data, error, loading } = useLoad(key, (signal) => browse(queue, { cursor, search }, signal, setScanned), 0);
+  useEffect(() => void scrollTo(0, 0), [cursor]);
+
+  function body() {
+    if (loading && scanned)
+      return html`<${Empty}>Searched ${count(scanned)} of ${plural(queue.messages, "message")}…<//>`;
+    if (loading || !data) return html`<${Pending} error=${loading ? undefined : error} />`;
+    const none = search
+      ? `No match in ${plural(data.scanned, "message")}.`
+      : cursor
+        ? "No more messages."
+        : "The queue is empty.";
+    return html`
+      ${data.items.length ? html`<${List} key=${key} queue=${queue} page=${data} search=${search} />` : html`<${Empty}>${none}<//>`}
+      <footer>
+        <span>${plural(data.items.length, "message")} shown. Looking consumes nothing.</span>
+        <button disabled=${!cursor} onClick=${() => go(hrefWith({ cursor: "", open: "" }))}>First</button>
+        <button disabled=${!data.next} onClick=${() => go(hrefWith({ cursor: data.next, open: "" }))}>${search ? "Search on" : "Next"}</button>
+      </footer>`;
+  }
+  return html`<section class="card">
+    <div class="toolbar">
+      <${Search} label="Search bodies, keys and properties" />
+      <button onClick=${() => setReloads(reloads + 1)}>Refresh</button>
+    </div>
+    ${body()}
+  </section>`;
+}
