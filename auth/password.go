@@ -63,7 +63,9 @@ func (a Algorithm) digest(salt []byte, password string) []byte {
 	return h.Sum(nil)
 }
 
-func (h PasswordHash) matches(password string) bool {
+// Matches reports whether h is a hash of the password. Sign-ins go through
+// [Directory.SignIn], which bounds the work.
+func (h PasswordHash) Matches(password string) bool {
 	a, known := algorithms[h.Algorithm]
 	if !known || len(h.Bytes) <= a.saltSize || password == "" {
 		return false

@@ -56,7 +56,7 @@ func (v *verifier) verify(ctx context.Context, a *attempts, name string, h Passw
 	switch {
 	case h.Algorithm == PBKDF2 && len(h.Bytes) > 0:
 		return v.verifySlowly(ctx, a, h, password)
-	case h.matches(password):
+	case h.Matches(password):
 		return nil
 	case !v.disguise.Load():
 		return ErrCredentials
@@ -86,7 +86,7 @@ func (v *verifier) verifySlowly(ctx context.Context, a *attempts, h PasswordHash
 			return err
 		}
 	}
-	if !h.matches(password) {
+	if !h.Matches(password) {
 		a.wrong.Store(&proof)
 		return ErrCredentials
 	}

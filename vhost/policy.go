@@ -30,7 +30,7 @@ type Applied struct {
 
 type policy struct {
 	Policy
-	names *pattern.Pattern
+	selects func(name string, kind QueueType) bool
 }
 
 var policyTargets = []string{"all", "exchanges", "queues", "classic_queues", "quorum_queues", "streams"}
@@ -50,12 +50,22 @@ func policyOption(key string) (option, bool) {
 	return options[at], true
 }
 
-func (p *Policy) check() error {
-	if _, err := pattern.Compile(p.Pattern); err != nil {
-		return fmt.Errorf("pattern: %w", err)
+// Selector returns a test of whether the policy would apply to a queue of some
+// name and type, or to an exchange if the type is "".
+func (p Policy) Selector() (func(name string, kind QueueType) bool, error) {
+	names, err := pattern.Compile(p.Pattern)
+	if err != nil {
+		return nil, fmt.Errorf("pattern: %w", err)
 	}
 	if !slices.Contains(policyTargets, p.ApplyTo) {
-		return fmt.Errorf("apply-to: expected one of %s, got '%s'", strings.Join(policyTargets, ", "), p.ApplyTo)
+		return nil, fmt.Errorf("apply-to: expected one of %s, got '%s'", strings.Join(policyTargets, ", "), p.ApplyTo)
+	}
+	return func(name string, kind QueueType) bool { return name != "" && p.covers(kind) && names.Matches(name) }, nil
+}
+
+func (p *Policy) check() error {
+	if _, err := p.Selector(); err != nil {
+		return err
 	}
 	if len(p.Definition) == 0 {
 		return errors.New("definition: it sets nothing")
@@ -99,18 +109,18 @@ func (v *VHost) deletePolicy(p Policy) {
 
 func (v *VHost) putPolicy(p Policy) {
 	v.deletePolicy(p)
-	names, _ := pattern.Compile(p.Pattern) // it has been checked
+	selects, _ := p.Selector() // it has been checked
 	at, _ := slices.BinarySearchFunc(v.policies, p, func(own policy, p Policy) int {
 		return cmp.Or(cmp.Compare(p.Priority, own.Priority), cmp.Compare(own.Name, p.Name))
 	})
-	v.policies = slices.Insert(v.policies, at, policy{p, names})
+	v.policies = slices.Insert(v.policies, at, policy{p, selects})
 }
 
 // applied finds the policies for a queue of that type, or an exchange if it is "".
 func (v *VHost) applied(name string, kind QueueType) Applied {
 	best := func(operator bool) Policy {
 		for _, p := range v.policies {
-			if p.Operator == operator && name != "" && p.covers(kind) && p.names.Matches(name) {
+			if p.Operator == operator && p.selects != nil && p.selects(name, kind) {
 				return p.Policy
 			}
 		}

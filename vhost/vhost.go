@@ -80,10 +80,19 @@ func (v *VHost) Exchanges() []*Exchange {
 	return sortedValues(v, &v.exchanges, func(x *Exchange) string { return x.def.Name })
 }
 
-func sortedValues[T any](v *VHost, byName *map[string]T, name func(T) string) []T {
+// Contents returns all queues and exchanges in no order, which is quicker.
+func (v *VHost) Contents() ([]*Queue, []*Exchange) {
+	return values(v, &v.queues), values(v, &v.exchanges)
+}
+
+func values[T any](v *VHost, byName *map[string]T) []T {
 	v.mu.RLock()
-	all := slices.AppendSeq(make([]T, 0, len(*byName)), maps.Values(*byName))
-	v.mu.RUnlock()
+	defer v.mu.RUnlock()
+	return slices.AppendSeq(make([]T, 0, len(*byName)), maps.Values(*byName))
+}
+
+func sortedValues[T any](v *VHost, byName *map[string]T, name func(T) string) []T {
+	all := values(v, byName)
 	slices.SortFunc(all, func(a, b T) int { return strings.Compare(name(a), name(b)) })
 	return all
 }
