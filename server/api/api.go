@@ -1,13 +1,17 @@
-// Package api is the management HTTP API.
+// Package api is the management HTTP API: RabbitMQ's paths, JSON and status codes,
+// and Warren's own under /api/warren/.
+//
+// The table in routes.go says which tag opens each route. Rights to queues and
+// exchanges are not decided here, but by a [vhost.Session] of the caller's.
+// Counts are read at each request; only rates come from samples.
 package api
 
 import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
-
-	"github.com/go-chi/chi/v5"
 
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/vhost"
@@ -37,33 +41,45 @@ type Listener struct {
 
 // API serves the management API of a broker.
 type API struct {
-	broker *vhost.Broker
+	broker  *vhost.Broker
+	config  Config
+	started time.Time
+
+	history *history
+	cookies *cookieJar
+	metrics http.Handler
+
+	// editing is held while a definition is read, changed and put back.
+	editing sync.Mutex
+
+	stop     chan struct{}
+	sampling sync.WaitGroup
 }
 
 // New returns an API, which has to be closed.
-func New(broker *vhost.Broker, _ Config) *API { return &API{broker} }
+func New(broker *vhost.Broker, config Config) *API {
+	a := &API{broker: broker, config: config, started: time.Now(), history: newHistory(), cookies: newCookieJar(config), stop: make(chan struct{})}
+	a.metrics = a.newMetrics()
+	a.sample(a.started)
+	a.sampling.Go(a.keepSampling)
+	return a
+}
 
 // Handler serves users, who sign in.
 func (a *API) Handler() http.Handler {
-	r := chi.NewRouter()
-	r.Get("/healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if a.broker.Store().Err() != nil {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-	})
-	return r
+	return guarded(a.underPrefix(a.router(routes, a.signedIn, a.config.UI)))
 }
 
 // OperatorHandler serves whoever owns the data directory, as [vhost.Operator].
-func (a *API) OperatorHandler() http.Handler { return a.Handler() }
+func (a *API) OperatorHandler() http.Handler { return guarded(a.router(routes, asOperator, nil)) }
 
 // MetricsHandler serves /metrics and the probes, with no sign-in.
-func (a *API) MetricsHandler() http.Handler { return a.Handler() }
+func (a *API) MetricsHandler() http.Handler {
+	return guarded(a.router(monitoringRoutes, asOperator, nil))
+}
 
 // Close stops the API's background work.
-func (a *API) Close() {}
-
-// ParseDefinitions reads a definitions file of all vhosts.
-func ParseDefinitions([]byte, auth.Algorithm) (vhost.Definitions, error) {
-	return vhost.Definitions{}, http.ErrNotSupported
+func (a *API) Close() {
+	close(a.stop)
+	a.sampling.Wait()
 }

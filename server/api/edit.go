@@ -1,0 +1,62 @@
+package api
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+
+	"github.com/warren/warren/vhost"
+)
+
+// Import adds definitions from [ParseDefinitions] to a broker, all or none. Unlike
+// [vhost.Broker.Put], it keeps what a file cannot be trusted to repeat: whether a
+// user is confined to loopback, and that a vhost is protected.
+func Import(broker *vhost.Broker, d vhost.Definitions) error {
+	d.Users, d.VHosts = slices.Clone(d.Users), slices.Clone(d.VHosts)
+	for i, u := range d.Users {
+		if existing, ok := broker.Users().User(u.Name); ok {
+			d.Users[i].LoopbackOnly = existing.LoopbackOnly
+		}
+	}
+	for i, v := range d.VHosts {
+		if existing := broker.VHost(v.Name); existing != nil && existing.Def().Protected {
+			d.VHosts[i].Protected = true
+		}
+	}
+	return broker.Put(d)
+}
+
+func (a *API) putAll(d vhost.Definitions) error {
+	a.editing.Lock()
+	defer a.editing.Unlock()
+	return Import(a.broker, d)
+}
+
+var entryName = regexp.MustCompile(`(?s)^\w+\[\d+\] '.*?': `)
+
+// put adds the one definition of a request, so its error need not name an entry.
+func (a *API) put(d vhost.Definitions) error {
+	err := a.putAll(d)
+	if errors.Is(err, vhost.ErrInvalid) {
+		return badRequest("%s", entryName.ReplaceAllString(err.Error(), ""))
+	}
+	return err
+}
+
+func (a *API) delete(d vhost.Definitions) error {
+	a.editing.Lock()
+	defer a.editing.Unlock()
+	err := a.broker.Delete(d)
+	for _, u := range d.Users {
+		a.cookies.forget(u.Name) // or a user made again with the same hash would find them
+	}
+	return err
+}
+
+// remove answers a DELETE of definitions, of which count were found.
+func (c *call) remove(count int, d vhost.Definitions) error {
+	if count == 0 {
+		return errNotFound
+	}
+	return c.done(c.delete(d))
+}

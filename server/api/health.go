@@ -1,0 +1,95 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/warren/warren/server/api/model"
+)
+
+func live(c *call) error {
+	if c.broker.Store().Err() != nil {
+		c.w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	return nil
+}
+
+// ready holds under an alarm too: only consumers can clear one, so they have to get in.
+func ready(c *call) error { return live(c) }
+
+// verdict returns the status and the outcome of a check, which has passed if there is no reason.
+func verdict(reason string) (int, model.Health) {
+	if reason != "" {
+		return http.StatusServiceUnavailable, model.Health{Status: "failed", Reason: reason}
+	}
+	return http.StatusOK, model.Health{Status: "ok"}
+}
+
+func (c *call) replyVerdict(reason string) error {
+	status, health := verdict(reason)
+	writeJSON(c.w, status, health)
+	return nil
+}
+
+func checkStore(c *call) error {
+	if c.broker.Store().Err() != nil {
+		return c.replyVerdict("the broker cannot write to its disk")
+	}
+	return c.replyVerdict("")
+}
+
+func checkAlarms(c *call) error {
+	status, health := verdict(c.broker.Store().Alarms().Reason())
+	alarms := mapped(c.alarms(), func(resource string) model.Alarm { return model.Alarm{Node: c.config.NodeName, Resource: resource} })
+	writeJSON(c.w, status, model.AlarmsHealth{Health: health, Alarms: alarms})
+	return nil
+}
+
+const noListener = "No active listener"
+
+func checkPort(c *call) error {
+	port, err := strconv.Atoi(c.param("port"))
+	if err != nil {
+		return badRequest("port: expected a number, got '%s'", c.param("port"))
+	}
+	result, reason := model.PortHealth{Port: port}, ""
+	if ports := mapped(c.config.Listeners, func(l Listener) int { return l.Addr.Port }); !slices.Contains(ports, port) {
+		result, reason = model.PortHealth{Missing: port, Ports: ports}, noListener
+	}
+	status, health := verdict(reason)
+	result.Health = health
+	writeJSON(c.w, status, result)
+	return nil
+}
+
+var protocolAliases = map[string]string{
+	"amqp091": "amqp", "amqp0-9-1": "amqp", "amqps": "amqp/ssl", "amqp/tls": "amqp/ssl", "management": "http", "prometheus": "http/prometheus",
+}
+
+func checkProtocols(c *call) error {
+	result, reason := model.ProtocolHealth{Protocols: mapped(c.config.Listeners, func(l Listener) string { return l.Protocol })}, ""
+	for name := range strings.SplitSeq(strings.ToLower(c.param("protocols")), ",") {
+		if !slices.Contains(result.Protocols, name) && !slices.Contains(result.Protocols, protocolAliases[name]) {
+			result.Missing, reason = append(result.Missing, name), noListener
+		}
+	}
+	status, health := verdict(reason)
+	result.Health = health
+	writeJSON(c.w, status, result)
+	return nil
+}
+
+func checkCertificates(c *call) error {
+	count, err := strconv.ParseUint(c.param("within"), 10, 16)
+	days := map[string]int{"days": 1, "weeks": 7, "months": 30, "years": 365}[c.param("unit")]
+	if err != nil || days == 0 {
+		return badRequest("expected a number, then days, weeks, months or years")
+	}
+	if expiry := c.config.CertificateExpiry(); !expiry.IsZero() && expiry.Before(time.Now().AddDate(0, 0, int(count)*days)) {
+		return c.replyVerdict("a certificate expires on " + expiry.UTC().Format(time.DateOnly))
+	}
+	return c.replyVerdict("")
+}

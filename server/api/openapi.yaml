@@ -1,0 +1,3 @@
+openapi: 3.1.0
+info: {title: Warren management API, version: "1"}
+paths: {}

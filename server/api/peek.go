@@ -1,0 +1,132 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/queue"
+	"github.com/warren/warren/server/api/model"
+	"github.com/warren/warren/vhost"
+)
+
+const (
+	defaultPeek, maxPeek = 50, 500
+	defaultTruncate      = 50_000
+	// searchTime is how long a search goes on before it answers with what it has.
+	searchTime = 200 * time.Millisecond
+)
+
+var stateNames = [...]string{queue.Ready: "ready", queue.Delayed: "delayed", queue.Out: "unacked"}
+
+func messageID(seq queue.Seq) string { return strconv.FormatUint(uint64(seq), 10) }
+
+func parseMessageID(name, id string) (queue.Seq, error) {
+	seq, err := strconv.ParseUint(id, 10, 64)
+	if err != nil {
+		return 0, badRequest("%s: '%s' is not the id of a message", name, id)
+	}
+	return queue.Seq(seq), nil
+}
+
+// browser makes one page of a queue's messages.
+type browser struct {
+	limit, truncate int
+	search          []byte // in lower case
+}
+
+func peek(c *call) error {
+	s, err := c.session()
+	if err != nil {
+		return err
+	}
+	q, refused := s.Peek(c.param("name"))
+	from, badCursor := parseMessageID("cursor", cmp.Or(c.query.Get("cursor"), messageID(queue.Start)))
+	limit, badLimit := c.number("limit", defaultPeek, 1, maxPeek)
+	truncate, badTruncate := c.number("truncate", defaultTruncate, 0, math.MaxInt32)
+	if err := cmp.Or(refused, badCursor, badLimit, badTruncate); err != nil {
+		return err
+	}
+	page, err := browser{limit, truncate, bytes.ToLower([]byte(c.query.Get("search")))}.page(q, from)
+	if err != nil {
+		return err
+	}
+	return reply(c, page)
+}
+
+func (b browser) page(q *vhost.Queue, from queue.Seq) (model.PeekPage, error) {
+	page, size, start := model.PeekPage{Items: []model.Peeked{}}, 0, time.Now()
+	for {
+		wanted := b.limit + 1 - len(page.Items) // one more, to tell whether there is a next page
+		if len(b.search) > 0 {
+			wanted = math.MaxInt
+		}
+		entries, next, err := q.Browse(from, wanted)
+		if len(entries) == 0 {
+			return page, err
+		}
+		for _, e := range entries {
+			if len(page.Items) == b.limit || size >= maxReplyBytes || len(b.search) > 0 && page.Scanned > 0 && time.Since(start) > searchTime {
+				page.Next = messageID(e.Seq)
+				return page, nil
+			}
+			if page.Scanned++; b.finds(e.Message) {
+				view := viewMessage(e.Delivery, b.truncate, false)
+				size += replySize(&view)
+				page.Items = append(page.Items, model.Peeked{
+					ID: messageID(e.Seq), State: stateNames[e.State], DeliveryCount: e.Returns, ArrivedAt: e.Message.Time(), Message: view,
+				})
+			}
+		}
+		from = next
+	}
+}
+
+func (b browser) finds(m message.Message) bool {
+	has := func(text []byte) bool { return bytes.Contains(bytes.ToLower(text), b.search) }
+	if len(b.search) == 0 || has(m.Key()) || has(m.Body()) {
+		return true
+	}
+	for _, text := range textProperties(new(model.Properties)) {
+		if has(m.Properties().Get(text.id)) {
+			return true
+		}
+	}
+	// Strings are found as they are stored, and numbers as they are shown.
+	for name, value := range m.Properties().Headers().All() {
+		text, isText := value.Bytes()
+		if has(name) || has(text) || !isText && has([]byte(value.String())) {
+			return true
+		}
+	}
+	return false
+}
+
+func move(c *call) error {
+	s, given, err := sessionAndBody[model.Move](c)
+	if err != nil {
+		return err
+	}
+	if given.All == (len(given.IDs) > 0) {
+		return badRequest("ids: give either some, or all")
+	}
+	if chosen := filtered([]bool{given.To != "", given.ToOrigin, given.Delete}, func(set bool) bool { return set }); len(chosen) != 1 {
+		return badRequest("to: give exactly one of to, to_origin and delete")
+	}
+	var seqs []queue.Seq
+	for _, id := range given.IDs {
+		seq, err := parseMessageID("ids", id)
+		if err != nil {
+			return err
+		}
+		seqs = append(seqs, seq)
+	}
+	moved, err := s.Move(c.param("name"), seqs, vhost.Destination{Queue: given.To, Origin: given.ToOrigin})
+	if err != nil {
+		return err
+	}
+	return reply(c, model.Moved(moved))
+}

@@ -1,0 +1,129 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"github.com/warren/warren/auth"
+)
+
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+
+// guarded keeps other sites from using or framing what next serves.
+func guarded(next http.Handler) http.Handler {
+	protection := http.NewCrossOriginProtection()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		if err := protection.Check(r); err != nil {
+			failure{http.StatusForbidden, "cross_origin", err.Error()}.write(w, r)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// underPrefix moves next to the path prefix. The probes also stay where they
+// are, since whoever sends them does not come through the proxy.
+func (a *API) underPrefix(next http.Handler) http.Handler {
+	prefix := a.config.PathPrefix
+	if prefix == "" {
+		return next
+	}
+	stripped := http.StripPrefix(prefix, next)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch p := r.URL.Path; {
+		case strings.HasPrefix(p, prefix+"/"):
+			stripped.ServeHTTP(w, r)
+		case p == "/healthz" || p == "/readyz":
+			next.ServeHTTP(w, r)
+		case p == prefix:
+			redirect(w, "./"+path.Base(prefix)+"/")
+		case p == "/":
+			redirect(w, "."+prefix+"/")
+		default:
+			errNotFound.write(w, r)
+		}
+	})
+}
+
+// redirect leaves the location relative, which [http.Redirect] would not.
+func redirect(w http.ResponseWriter, location string) {
+	w.Header().Set("Location", location)
+	w.WriteHeader(http.StatusFound)
+}
+
+// identifier says whose request it is.
+type identifier func(*http.Request) (auth.User, error)
+
+// router serves the routes, and leaves other paths outside /api/ to ui, if there is one.
+func (a *API) router(routes []route, identify identifier, ui http.Handler) http.Handler {
+	mux := chi.NewRouter()
+	mux.Use(routeAsSent)
+	for _, rt := range routes {
+		mux.MethodFunc(rt.method, rt.path, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Cache-Control", "no-store")
+			c := &call{API: a, w: w, r: r, query: r.URL.Query()}
+			if err := c.serve(rt, identify); err != nil {
+				a.failureOf(err).write(w, r)
+			}
+		})
+	}
+	mux.NotFound(func(w http.ResponseWriter, r *http.Request) {
+		if ui == nil || strings.HasPrefix(r.URL.Path, "/api/") {
+			errNotFound.write(w, r)
+			return
+		}
+		ui.ServeHTTP(w, r)
+	})
+	return mux
+}
+
+// routeAsSent has a path split before it is decoded, since names hold slashes.
+func routeAsSent(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		routing := chi.RouteContext(r.Context())
+		// EscapedPath alone would decode %2F in a path that also has, say, a bare '|'.
+		routing.RoutePath = cmp.Or(strings.TrimSuffix(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()), "/"), "/")
+		if r.Method == http.MethodHead {
+			routing.RouteMethod = http.MethodGet
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// serve lets the call through to its handler, if its user may use the route.
+func (c *call) serve(rt route, identify identifier) (err error) {
+	if rt.access.tag != "" {
+		if c.user, err = identify(c.r); err != nil {
+			return err
+		}
+		if err := needTag(c.user, rt.access.tag); err != nil {
+			return err
+		}
+	}
+	params := chi.RouteContext(c.r.Context()).URLParams
+	for i, key := range params.Keys {
+		value, err := url.PathUnescape(params.Values[i])
+		if err != nil || value == "" {
+			return errNotFound
+		}
+		c.r.SetPathValue(key, value)
+	}
+	if name := c.param("vhost"); name != "" && rt.access.reach != nil {
+		if c.vhost = c.broker.VHost(name); c.vhost == nil {
+			return errNotFound
+		}
+		if !rt.access.reach(c, name) {
+			return notAuthorised("access to vhost '%s' refused for user '%s'", name, c.user.Name)
+		}
+	}
+	return rt.handle(c)
+}
