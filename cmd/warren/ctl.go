@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/warren/warren/internal/client"
 )
 
 // ctl is the command line of rabbitmqctl and rabbitmq-diagnostics.
@@ -131,9 +129,4 @@ func ctlExitCode(err error) int {
 		return exitDataError
 	}
 	return exitUnavailable
-}
-
-func isUnreachable(err error) bool {
-	_, ok := errors.AsType[*client.Unreachable](err)
-	return ok
 }

@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"strconv"
 	"time"
 
+	"github.com/warren/warren/internal/client"
 	"github.com/warren/warren/server/api/model"
 )
 
@@ -50,7 +53,7 @@ func (ctlAwait) Run(ctx context.Context, s ctlSession) error {
 	deadline := time.After(limit)
 	for {
 		err := s.running(ctx)
-		if !isUnreachable(err) {
+		if !mayBeStarting(err) {
 			return err
 		}
 		select {
@@ -59,6 +62,12 @@ func (ctlAwait) Run(ctx context.Context, s ctlSession) error {
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+func mayBeStarting(err error) bool {
+	refusal, refused := errors.AsType[*client.Refusal](err)
+	_, unreachable := errors.AsType[*client.Unreachable](err)
+	return unreachable || refused && refusal.Status >= http.StatusInternalServerError
 }
 
 type ctlAlarms struct{}

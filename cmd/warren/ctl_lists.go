@@ -9,10 +9,34 @@ import (
 	"strings"
 )
 
+// ctlColumns are the columns that a list was asked for.
+type ctlColumns struct {
+	Columns []string `arg:"" optional:"" help:"The columns to print."`
+}
+
+// choose settles the columns, which commas may separate too.
+func (c *ctlColumns) choose(usual, others string) error {
+	if c.Columns = words(c.Columns...); len(c.Columns) == 0 {
+		c.Columns = words(usual)
+	}
+	known := words(usual, others)
+	for _, column := range c.Columns {
+		if !slices.Contains(known, column) {
+			return fmt.Errorf("there is no column %q, only %s", column, strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
 type ctlQueues struct {
-	Columns []string `arg:"" optional:"" default:"name,messages" enum:"name,durable,auto_delete,exclusive,arguments,policy,operator_policy,effective_policy_definition,type,state,messages,messages_ready,messages_unacknowledged,message_bytes,consumers,memory" help:"Any of ${enum}."`
-	Online  bool     `hidden:""`
-	Local   bool     `hidden:""`
+	ctlColumns
+	Online bool `hidden:""`
+	Local  bool `hidden:""`
+}
+
+func (c *ctlQueues) Validate() error {
+	return c.choose("name messages", "messages_ready messages_unacknowledged message_bytes message_bytes_ready consumers memory "+
+		"durable auto_delete exclusive arguments policy operator_policy effective_policy_definition type state")
 }
 
 func (c *ctlQueues) Run(ctx context.Context, s ctlSession) error {
@@ -22,8 +46,10 @@ func (c *ctlQueues) Run(ctx context.Context, s ctlSession) error {
 	return s.list(ctx, s.all("queues"), c.Columns...)
 }
 
-type ctlExchanges struct {
-	Columns []string `arg:"" optional:"" default:"name,type" enum:"name,type,durable,auto_delete,internal,arguments,policy" help:"Any of ${enum}."`
+type ctlExchanges struct{ ctlColumns }
+
+func (c *ctlExchanges) Validate() error {
+	return c.choose("name type", "durable auto_delete internal arguments policy")
 }
 
 func (c *ctlExchanges) Run(ctx context.Context, s ctlSession) error {
@@ -31,8 +57,10 @@ func (c *ctlExchanges) Run(ctx context.Context, s ctlSession) error {
 	return s.list(ctx, s.all("exchanges"), c.Columns...)
 }
 
-type ctlVHosts struct {
-	Columns []string `arg:"" optional:"" default:"name" enum:"name,description,tags,default_queue_type" help:"Any of ${enum}."`
+type ctlVHosts struct{ ctlColumns }
+
+func (c *ctlVHosts) Validate() error {
+	return c.choose("name", "description tags default_queue_type tracing")
 }
 
 func (c *ctlVHosts) Run(ctx context.Context, s ctlSession) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -37,7 +38,7 @@ func (c *definitionsExport) Run(ctx context.Context, s *session) error {
 		return writeJSON(s.out, definitions)
 	}
 	if err := replaceFile(c.File, definitions); err != nil {
-		return err
+		return fmt.Errorf("cannot write %s: %w", c.File, err)
 	}
 	return s.say("Exported the definitions to %s.", c.File)
 }
@@ -45,7 +46,7 @@ func (c *definitionsExport) Run(ctx context.Context, s *session) error {
 // replaceFile writes JSON for the owner alone, and keeps the old file if it fails.
 func replaceFile(path string, value json.RawMessage) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return errors.New(path + " is not a plain file: name one, or give - for the standard output")
+		return errors.New("it is not a plain file: name one, or give - for the standard output")
 	}
 	f, err := os.CreateTemp(filepath.Dir(path), ".incomplete-")
 	if err != nil {

@@ -141,3 +141,8 @@ func (p pairs) table() (table field.Table, err error) {
 	}
 	return table, nil
 }
+
+// words splits lists at commas and spaces.
+func words(lists ...string) []string {
+	return strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || r == ' ' })
+}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 type format struct {
@@ -109,16 +111,7 @@ func count[N int | int64](n N, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
-func size(bytes int64) string {
-	if bytes < 1<<10 {
-		return fmt.Sprint(bytes, " B")
-	}
-	n, unit := float64(bytes)/(1<<10), 0
-	for ; n >= 1<<10; n /= 1 << 10 {
-		unit++
-	}
-	return fmt.Sprintf("%.1f %ciB", n, "KMGTPE"[unit])
-}
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
 func age(milliseconds int64) time.Duration {
 	return (time.Duration(milliseconds) * time.Millisecond).Round(time.Second)

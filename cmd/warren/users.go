@@ -115,7 +115,7 @@ func (c *usersTags) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	// The hash goes back with the tags: a request without it clears the password.
-	user.Tags = strings.FieldsFunc(strings.Join(c.Tags, ","), func(r rune) bool { return r == ',' || r == ' ' })
+	user.Tags = words(c.Tags...)
 	return s.change(ctx, http.MethodPut, r, user, "The tags of %q are now [%s].", c.Name, strings.Join(user.Tags, ", "))
 }
 

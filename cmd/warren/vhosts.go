@@ -34,7 +34,7 @@ func (vhostsList) Run(ctx context.Context, s *session) error {
 type vhostsAdd struct {
 	Name             string   `arg:"" help:"The vhost."`
 	Description      *string  `placeholder:"TEXT" help:"What it is for."`
-	DefaultQueueType *string  `placeholder:"TYPE" help:"For queues declared without one."`
+	DefaultQueueType string   `placeholder:"TYPE" help:"For queues declared without one."`
 	Tags             []string `placeholder:"TAG" help:"Labels of your own."`
 }
 
@@ -45,7 +45,7 @@ func (c *vhostsAdd) Run(ctx context.Context, s *session) error {
 		return err
 	}
 	override(&body.Description, c.Description)
-	override(&body.DefaultQueueType, c.DefaultQueueType)
+	body.DefaultQueueType = c.DefaultQueueType // the API keeps it if it is empty
 	if c.Tags != nil {
 		body.Tags = c.Tags
 	}
