@@ -1,0 +1,46 @@
+package test
+
+import (
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/server"
+)
+
+func TestMemoryAlarmBlocksPublishersAndNotConsumers(t *testing.T) {
+	warrenOnly(t, "raises an alarm")
+	c := setup(t)
+	notices := c.conn.NotifyBlocked(make(chan amqp.Blocking, 2))
+	backlog, probes, queue := c.queue(), c.queue(), c.queue()
+	c.put(backlog, "a", "b")
+
+	store := c.embedded.Broker().Store()
+	store.SetMemoryAlarm(true)
+	eventually(t, "connection.blocked", func() bool {
+		c.do(send("", probes, 0, text("probe")))
+		return len(notices) > 0
+	})
+	equal(t, "notice", <-notices, amqp.Blocking{Active: true, Reason: "low on memory"})
+	c.do(send("", queue, 0, text("first")), send("", queue, 0, text("second")))
+
+	worker := c.channel()
+	worker.do(prefetch(1, 0))
+	consumer := worker.consume(backlog, 0, nil)
+	must(t, consumer.want("a").Ack(false))
+	consumer.want("b")
+	equal(t, "messages taken under the alarm", worker.inspect(queue).Messages, 0)
+
+	store.SetMemoryAlarm(false)
+	equal(t, "notice", receive(t, "connection.unblocked", notices), amqp.Blocking{})
+	c.wantQueue(queue, "first", "second")
+}
+
+func TestDiskFreeLimitBlocksPublishers(t *testing.T) {
+	warrenOnly(t, "raises an alarm")
+	c := setup(t, func(c *server.Config) { c.DiskFreeLimit = 1 << 60 })
+	notices := c.conn.NotifyBlocked(make(chan amqp.Blocking, 1))
+	c.do(send("", c.queue(), 0, text("m")))
+	equal(t, "notice", receive(t, "connection.blocked", notices), amqp.Blocking{Active: true, Reason: "low on disk"})
+	must(t, c.embedded.Close()) // a blocked client's own close would wait for the alarm
+}

@@ -1,0 +1,59 @@
+package test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/server"
+)
+
+const (
+	startUsers = `{"users": [{"name": "app", "password": "secret", "tags": ""}], "vhosts": [{"name": "/"}],
+		"permissions": [{"user": "app", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}]}`
+	startQueues = `{"queues": [{"name": "orders", "vhost": "/", "durable": true}]}`
+)
+
+func loading(path string) func(*server.Config) {
+	return func(c *server.Config) { c.Definitions = path }
+}
+
+func TestDefinitionsLoadAtEachStart(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	saveFile(t, dir, "queues.json", startQueues)
+	saveFile(t, dir, "users.json", startUsers)
+	saveFile(t, dir, "README", "not JSON")
+	b := embed(t, loading(dir))
+	b.wantDial("guest", wrongCredentials)
+	b.asApp().connect().put("orders", "kept")
+
+	saveFile(t, dir, "later.json", strings.Replace(startQueues, "orders", "refunds", 1))
+	c := b.asApp().restart()
+	c.do(findQueue("refunds"))
+	c.wantQueue("orders", "kept")
+}
+
+func TestLoadedGuestStaysOnLoopback(t *testing.T) {
+	t.Parallel()
+	b := embed(t, behindProxy, loading(saveFile(t, t.TempDir(), "d.json", strings.ReplaceAll(startUsers, "app", "guest")))).as("guest", "secret")
+	must(t, b.dialError(proxiedFrom("127.0.0.1")))
+	confinedUser.is(t, "guest from elsewhere", b.dialError(proxiedFrom(elsewhere)))
+}
+
+func TestBadDefinitionsStopTheStartAndLeaveTheDirectoryNew(t *testing.T) {
+	t.Parallel()
+	dir, data := t.TempDir(), t.TempDir()
+	for _, path := range []string{
+		filepath.Join(dir, "missing.json"), t.TempDir(), saveFile(t, dir, "cut.json", startUsers[:40]),
+		saveFile(t, dir, "no-vhost.json", strings.Replace(startQueues, "/", "nowhere", 1)),
+	} {
+		_, err := server.Start(server.Config{DataDir: data, AMQPAddr: server.None, HTTPAddr: server.None, Definitions: path})
+		if err == nil || !strings.Contains(err.Error(), path) {
+			t.Errorf("got %v, want an error that names %s", err, path)
+		}
+	}
+	embed(t, func(c *server.Config) { c.DataDir = data }).connect().refuses(amqp.NotFound, findQueue("orders"))
+}
