@@ -75,6 +75,7 @@ func TestMistakesSayWhatToDo(t *testing.T) {
 	sh.fails(1, "give --all", "warren permissions set guest")
 	sh.fails(1, "--new-password-file", "warren users add bob")
 	sh.fails(2, `unknown command lst, did you mean "list"? (see warren queues --help)`, "warren queues lst")
+	sh.fails(2, "argument 3 is not UTF-8", "warren publish q \xff")
 	sh.fails(2, "--all", "warren move q --to other")
 
 	bare := shell{t: t}

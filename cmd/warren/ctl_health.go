@@ -74,7 +74,7 @@ type ctlAlarms struct{}
 
 func (ctlAlarms) Run(ctx context.Context, s ctlSession) error {
 	if err := s.get(ctx, plain("health/checks/local-alarms"), nil); err != nil {
-		return err
+		return fmt.Errorf("the check for alarms failed: %w", err)
 	}
 	return s.passed("Warren reported no alarms")
 }

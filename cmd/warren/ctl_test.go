@@ -1,6 +1,11 @@
 package main
 
-import "testing"
+import (
+	"math"
+	"testing"
+
+	"github.com/warren/warren/server"
+)
 
 // The expected output and exit codes are those of rabbitmqctl 4.2.5.
 func TestRabbitmqctlScript(t *testing.T) {
@@ -22,7 +27,7 @@ func TestRabbitmqctlScript(t *testing.T) {
 	for line, want := range map[string]string{
 		"list_queues -p shop -q": "name\tmessages\nq1\t1\n",
 		"-s list_queues -p shop name durable arguments policy type consumers":   "q1\ttrue\t[{\"x-max-length\",5},{\"x-queue-type\",\"classic\"}]\tpol\tclassic\t0\n",
-		"list_queues -q --no-table-headers --vhost shop messages_ready":         "1\n",
+		"list_queues -q --no-table-headers -t -1 --vhost shop messages_ready":   "1\n",
 		"list_queues -p shop --formatter=json -t infinity name,operator_policy": "[\n{\"name\":\"q1\",\"operator_policy\":\"\"}\n]\n",
 		"list_users":                  "Listing users ...\nuser\ttags\napp\t[monitoring, management]\nguest\t[administrator]\n",
 		"list_users --formatter json": "[\n{\"user\":\"app\",\"tags\":[\"monitoring\",\"management\"]}\n,{\"user\":\"guest\",\"tags\":[\"administrator\"]}\n]\n",
@@ -78,4 +83,11 @@ func TestHealthChecksFollowTheBroker(t *testing.T) {
 		sh.ok("rabbitmq-diagnostics -q " + check)
 	}
 	sh.prints("rabbitmq-diagnostics -q ping", "Ping succeeded\n")
+}
+
+func TestAlarmFailsOnlyItsOwnCheck(t *testing.T) {
+	_, sh := startBrokerIn(t, shortTempDir(t), func(c *server.Config) { c.DiskFreeLimit = math.MaxInt64 / 2 })
+	sh.fails(69, "alarms failed: low on disk", "rabbitmq-diagnostics check_local_alarms")
+	sh.ok("rabbitmq-diagnostics ping")
+	sh.shows("warren status", "Alarms disk")
 }

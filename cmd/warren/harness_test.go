@@ -28,9 +28,9 @@ func startBroker(t *testing.T) (*servertest.Broker, shell) {
 	return startBrokerIn(t, shortTempDir(t))
 }
 
-func startBrokerIn(t *testing.T, dir string) (*servertest.Broker, shell) {
+func startBrokerIn(t *testing.T, dir string, options ...func(*server.Config)) (*servertest.Broker, shell) {
 	t.Helper()
-	b := servertest.New(t, func(c *server.Config) { c.DataDir, c.PasswordHashing = dir, auth.SHA256 })
+	b := servertest.New(t, append(options, func(c *server.Config) { c.DataDir, c.PasswordHashing = dir, auth.SHA256 })...)
 	return b, shell{t: t, flags: []string{"--data-dir", dir}}
 }
 

@@ -107,8 +107,11 @@ func (c console) passwordIn(ctx context.Context, path string) (string, error) {
 		return "", err
 	}
 	password := string(bytes.TrimRight(bytes.TrimPrefix(content, []byte("\uFEFF")), "\r\n"))
-	if password == "" || !utf8.ValidString(password) || strings.ContainsAny(password, "\x00\r\n") {
-		return "", errors.New("a password file must hold the password alone, as one line of UTF-8")
+	if password == "" {
+		return "", errors.New("no password was given: its file or the standard input is empty")
+	}
+	if !utf8.ValidString(password) || strings.ContainsAny(password, "\x00\r\n") {
+		return "", errors.New("the password must come alone, as one line of UTF-8")
 	}
 	return password, nil
 }

@@ -10,8 +10,10 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 
@@ -81,10 +83,15 @@ func run(ctx context.Context, argv []string, stdio console) int {
 	parser := kong.Must(p.grammar, kong.Name(p.name), kong.Description(p.about),
 		kong.Writers(stdio.out, stdio.err), kong.Exit(func(int) { helped = true }),
 		kong.HelpOptions{Compact: true, NoExpandSubcommands: true, FlagsLast: true}, kong.Help(printHelp),
+		kong.WithHyphenPrefixedParameters(p.name != "warren"), // as in rabbitmqctl --timeout -1
 		kong.BindFor(ctx), kong.Bind(stdio))
 	fail := func(code int, text string) int {
 		fmt.Fprintf(stdio.err, "%s: %s\n", p.name, harmless(strings.ReplaceAll(text, "\n", "; ")))
 		return code
+	}
+	// kong would replace the stray bytes, and so change a name or a body.
+	if i := slices.IndexFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }); i >= 0 {
+		return fail(p.usageCode, fmt.Sprintf("argument %d is not UTF-8: give a binary body on the standard input", i+1))
 	}
 	command, err := parser.Parse(args)
 	if helped {
