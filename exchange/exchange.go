@@ -70,6 +70,9 @@ func CheckRule(kind string, r Rule) (err error) {
 // ByKeyAlone reports whether that type ignores a message's properties.
 func ByKeyAlone(kind string) bool { return kind == Direct || kind == Fanout || kind == Topic }
 
+// IgnoresKey reports whether that type routes the same by any key.
+func IgnoresKey(kind string) bool { return kind == Fanout || kind == Headers }
+
 // set is a slice, quick to copy from, whose members are also quick to remove.
 type set[T comparable] struct {
 	members []T

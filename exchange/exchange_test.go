@@ -42,7 +42,7 @@ func TestMatchersAgreeWithTheirDefinitions(t *testing.T) {
 		return strings.Join(parts, ".")
 	}
 	table := func() (t field.Table) {
-		for _, name := range []string{"a", "b", "x-c"} {
+		for _, name := range []string{"a", "b", "x-c", "a"} {
 			if v := []field.Value{nil, nil, field.Void(), field.Int(1), {'b', 1}, field.String("1")}[random.IntN(6)]; v != nil {
 				t = t.Append(name, v)
 			}
@@ -59,8 +59,8 @@ func TestMatchersAgreeWithTheirDefinitions(t *testing.T) {
 		},
 	} {
 		m, rules := matcher(t, kind), map[int]Rule{}
-		for range 5000 {
-			id := random.IntN(60)
+		for range 3000 {
+			id := random.IntN(150)
 			if r, bound := rules[id]; bound {
 				m.Unbind(id, r)
 				delete(rules, id)

@@ -3,6 +3,7 @@ package exchange
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/warren/warren/internal/field"
 	"github.com/warren/warren/internal/message"
@@ -75,8 +76,8 @@ func (h *headers[B]) indexKeys(c condition) (keys []string) {
 			return nil
 		}
 	}
-	if c.anyOf || len(keys) == 0 {
-		return keys
+	if slices.Sort(keys); c.anyOf || len(keys) == 0 {
+		return slices.Compact(keys) // a table may repeat a field
 	}
 	rarest := keys[0]
 	for _, key := range keys {
@@ -122,8 +123,12 @@ func (h *headers[B]) Match(out []B, _ []byte, properties message.Properties) []B
 	}
 	try(h.others.members)
 	var scratch [128]byte
+	tried := make([]*set[*headerBinding[B]], 0, 16) // a table may repeat a field
 	for name, value := range table.All() {
-		try(h.byValue.get(appendIndexKey(scratch[:0], name, value)))
+		if filed := h.byValue[string(appendIndexKey(scratch[:0], name, value))]; filed != nil && !slices.Contains(tried, filed) {
+			tried = append(tried, filed)
+			try(filed.members)
+		}
 	}
 	return out
 }

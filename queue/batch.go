@@ -88,7 +88,7 @@ type step struct {
 	consumer *Consumer
 }
 
-// Size returns about how much memory the batch holds.
+// Size returns about how much memory the batch holds, and its commit will take.
 func (b *Batch) Size() int { return b.size }
 
 // Len returns the number of messages added.
@@ -125,6 +125,9 @@ func (b *Batch) Add(p *Publish, targets []*Queue) int {
 	it.TTL.Value, it.TTL.Set = p.TTL.Value, p.TTL.Set
 	if it.shared = size >= ownSize; !it.shared && size >= shareSize && size*len(targets) > blockBytes {
 		it.Message, it.shared = bytes.Clone(p.Message), true
+	}
+	if !it.shared && len(targets) > 1 {
+		b.size += size * (len(targets) - 1)
 	}
 	durable := 0
 	for _, q := range targets {

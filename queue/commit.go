@@ -2,6 +2,8 @@ package queue
 
 import (
 	"cmp"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -59,6 +61,7 @@ func (c *commit) run(b *Batch, groupSize int) Receipt {
 	if b.Empty() {
 		return c.Receipt
 	}
+	defer dieOnPanic()
 	store := b.parts[0].q.store
 	for group := range slices.Chunk(b.parts, groupSize) {
 		c.commitGroup(store, group)
@@ -74,6 +77,16 @@ func (c *commit) run(b *Batch, groupSize int) Receipt {
 	}
 	c.All = max(c.All, c.Published)
 	return c.Receipt
+}
+
+// dieOnPanic keeps a caller from recovering from a bug in a commit, which leaves
+// queues locked and half changed. Only recovery from the journal mends that.
+func dieOnPanic() {
+	if cause := recover(); cause != nil {
+		stack := debug.Stack()
+		go func() { panic(fmt.Sprintf("%v\n%s", cause, stack)) }()
+		select {}
+	}
 }
 
 func (c *commit) commitGroup(store *Store, group []*part) {

@@ -27,18 +27,18 @@ type Consumer struct {
 	Subscription
 
 	// The queue's lock guards the fields below.
-	assigned      []assignment // from assigned[pulled] on
-	pulled        int
-	assignedCount int
-	assignedBytes int64
-	unacked       int      // assigned ones too
-	delivery      Delivery // the one being pulled
-	tier          *tier
-	next          *Consumer // in tier
-	inLine        bool
-	woken         bool
-	paused        bool
-	ended         bool
+	assigned       []assignment // from assigned[pulled] on
+	pulled         int
+	assignedCount  int
+	assignedBytes  int64
+	unacked        int      // assigned ones too
+	delivery       Delivery // the one being pulled
+	tier           *tier
+	previous, next *Consumer // in the line of its tier
+	inLine         bool
+	woken          bool
+	paused         bool
+	ended          bool
 }
 
 type assignment struct {
@@ -74,9 +74,6 @@ func (q *Queue) Subscribe(s Subscription) (*Consumer, error) {
 	return c, nil
 }
 
-// Queue returns the queue that c consumes from.
-func (c *Consumer) Queue() *Queue { return c.q }
-
 // Active reports whether c is served, which a standby of a single active
 // consumer is not.
 func (c *Consumer) Active() bool {
@@ -109,7 +106,8 @@ func (c *Consumer) Cancel() (last bool) {
 		}
 	}
 	c.end()
-	q.consumers = slices.DeleteFunc(q.consumers, func(other *Consumer) bool { return other == c })
+	at := slices.Index(q.consumers, c)
+	q.consumers = slices.Delete(q.consumers, at, at+1)
 	q.leaveTier(c)
 	if q.active == c {
 		q.active = nil
@@ -121,7 +119,6 @@ func (c *Consumer) Cancel() (last bool) {
 func (c *Consumer) end() {
 	c.credit(c.assignedCount)
 	c.assigned, c.pulled, c.assignedCount, c.assignedBytes, c.ended = nil, 0, 0, 0, true
-	c.Waiter.Wake()
 }
 
 // credit notes that n messages are no longer with the consumer.

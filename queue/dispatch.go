@@ -35,18 +35,11 @@ func (q *Queue) tier(priority int64) *tier {
 }
 
 func (q *Queue) leaveTier(c *Consumer) {
-	t := c.tier
-	if t.members--; t.members == 0 {
-		q.tiers = slices.DeleteFunc(q.tiers, func(other *tier) bool { return other == t })
-		return
-	}
 	if c.inLine {
-		line := t.head
-		for t.head, t.tail = nil, nil; line != nil; {
-			waiting := line
-			line, waiting.inLine = waiting.next, false
-			q.offer(waiting)
-		}
+		c.stepOut()
+	}
+	if c.tier.members--; c.tier.members == 0 {
+		q.tiers = slices.DeleteFunc(q.tiers, func(t *tier) bool { return t == c.tier })
 	}
 }
 
@@ -55,7 +48,7 @@ func (q *Queue) offer(c *Consumer) {
 	if c.inLine || c.ended {
 		return
 	}
-	if c.inLine, c.next = true, nil; c.tier.head == nil {
+	if c.inLine, c.previous, c.next = true, c.tier.tail, nil; c.tier.head == nil {
 		c.tier.head = c
 	} else {
 		c.tier.tail.next = c
@@ -91,8 +84,19 @@ func (q *Queue) nextConsumer() *Consumer {
 	return nil
 }
 
-// stepOut takes c, which is first in its line, out of it.
-func (c *Consumer) stepOut() { c.tier.head, c.inLine = c.next, false }
+// stepOut takes c out of its line.
+func (c *Consumer) stepOut() {
+	if c.inLine = false; c.previous == nil {
+		c.tier.head = c.next
+	} else {
+		c.previous.next = c.next
+	}
+	if c.next == nil {
+		c.tier.tail = c.previous
+	} else {
+		c.next.previous = c.previous
+	}
+}
 
 // elect returns the single active consumer, or nil during a handover: on a
 // quorum queue it yields to a higher priority once it has settled everything.

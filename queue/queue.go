@@ -229,6 +229,7 @@ func (q *Queue) destroy() {
 	}
 	for _, c := range q.consumers {
 		c.end()
+		c.Waiter.Wake()
 	}
 	q.stopTimer()
 	q.deleted = true

@@ -35,7 +35,7 @@ type Config struct {
 
 func (c *Config) setDefaults() {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.QueueMemory = cmp.Or(c.QueueMemory, 12<<20)
+	c.QueueMemory = cmp.Or(c.QueueMemory, 8<<20)
 	c.Memory = cmp.Or(c.Memory, 256<<20)
 	c.DiskReserve = cmp.Or(c.DiskReserve, 128<<20)
 	c.FileSize = cmp.Or(c.FileSize, 16<<20)

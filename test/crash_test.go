@@ -44,9 +44,9 @@ func setupProcess(t *testing.T) *process {
 }
 
 // serve starts a broker on the directory and waits until it accepts connections.
-func serve(t *testing.T, dir string) *process {
+func serve(t *testing.T, dir string, options ...func(*exec.Cmd)) *process {
 	t.Helper()
-	p := launch(t, dir, freeAddr(t), freeAddr(t))
+	p := launch(t, dir, freeAddr(t), freeAddr(t), options...)
 	eventually(t, "the broker to start", func() bool {
 		if p.hasExited() {
 			t.Fatalf("the broker exited: %s", &p.output)
@@ -57,7 +57,7 @@ func serve(t *testing.T, dir string) *process {
 	return p
 }
 
-func launch(t *testing.T, dir, amqpAddr, httpAddr string) *process {
+func launch(t *testing.T, dir, amqpAddr, httpAddr string, options ...func(*exec.Cmd)) *process {
 	t.Helper()
 	binary, err := buildBinary()
 	must(t, err)
@@ -68,6 +68,9 @@ func launch(t *testing.T, dir, amqpAddr, httpAddr string) *process {
 	// The end of the test kills the process.
 	p.cmd = exec.CommandContext(t.Context(), binary, "serve", "--data-dir", dir, "--amqp-addr", amqpAddr, "--http-addr", httpAddr)
 	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
+	for _, option := range options {
+		option(p.cmd)
+	}
 	must(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // ProcessState has the outcome.

@@ -18,6 +18,9 @@ const (
 	noteDied = "died" // the queues that it has died in since a consumer last had it
 )
 
+// maxKeys is how many routing keys CC may hold, and how many BCC.
+const maxKeys = 4096
+
 // maxAllowedKeys bounds the routing keys that a publisher remembers having been allowed.
 const maxAllowedKeys = 4096
 
@@ -176,27 +179,36 @@ func (s *Session) checkUserID(id []byte) error {
 type routingHeaders struct{ cc, delay field.Value }
 
 // read finds them, and moves BCC from the headers to the notes.
-func (h *routingHeaders) read(e *message.Envelope) error {
+func (h *routingHeaders) read(e *message.Envelope) (err error) {
 	var bcc field.Value
 	for name, value := range e.Properties.Headers().All() {
 		switch string(name) {
 		case "x-delay":
 			h.delay = value
-			continue
 		case "CC":
-			h.cc = value
+			err, h.cc = checkKeys(name, value, h.cc), value
 		case "BCC":
-			bcc = value
-		default:
-			continue
+			err, bcc = checkKeys(name, value, bcc), value
 		}
-		if !value.IsArray() {
-			return refuse(ErrInvalid, "invalid message: the header %s has to be an array of routing keys, not %v", name, value)
+		if err != nil {
+			return err
 		}
 	}
 	if bcc != nil {
 		e.Notes = e.Notes.With(noteBCC, bcc)
 		e.Properties = e.Properties.With(message.Headers, e.Properties.Headers().Without("BCC"))
+	}
+	return nil
+}
+
+// checkKeys checks the header CC or BCC, given any earlier one of that name.
+func checkKeys(name []byte, keys, earlier field.Value) error {
+	count := 0
+	for range keys.Items() {
+		count++
+	}
+	if earlier != nil || !keys.IsArray() || count > maxKeys {
+		return refuse(ErrInvalid, "invalid message: the header %s has to be one array of at most %d routing keys", name, maxKeys)
 	}
 	return nil
 }

@@ -18,10 +18,11 @@ type walker struct {
 	reusable bool
 	trace    func(Hop) // if it is set, called for each step
 
-	keys      [][]byte
-	exchanges []*Exchange // reached so far
-	matches   []*binding
-	seen      map[*queue.Queue]struct{} // once targets are too many to search
+	keys          [][]byte
+	exchanges     []*Exchange // reached so far
+	matches       []*binding
+	seenTargets   seen[*queue.Queue]
+	seenExchanges seen[*Exchange]
 }
 
 // Hop is one step of a route.
@@ -37,7 +38,8 @@ type Hop struct {
 // routed by its key and those in CC and BCC. A delay above 0 stops it at a
 // delayed exchange. The caller holds VHost.mu.
 func (w *walker) walk(x *Exchange, e *message.Envelope, cc field.Value, delay int64) {
-	clear(w.seen)
+	clear(w.seenTargets)
+	clear(w.seenExchanges)
 	w.targets, w.exchanges = w.targets[:0], append(w.exchanges[:0], x)
 	w.keys = appendKeys(appendKeys(append(w.keys[:0], e.Key), cc), e.Notes.Get(noteBCC))
 	w.reusable = len(w.keys) == 1
@@ -49,7 +51,7 @@ func (w *walker) walk(x *Exchange, e *message.Envelope, cc field.Value, delay in
 		case x.def.Name == "":
 			w.visitDefault(x.vhost)
 		case x.delays != nil && delay > 0:
-			w.reach(x.delays)
+			w.targets = w.seenTargets.add(w.targets, x.delays)
 		default:
 			w.visit(x, e.Properties)
 		}
@@ -62,7 +64,7 @@ func appendKeys(keys [][]byte, array field.Value) [][]byte {
 		return keys
 	}
 	for item := range array.Items() {
-		if key, ok := item.Bytes(); ok {
+		if key, ok := item.Bytes(); ok && len(key) <= maxName {
 			keys = append(keys, key)
 		}
 	}
@@ -78,57 +80,59 @@ func (w *walker) visitDefault(v *VHost) {
 		if q == nil {
 			continue
 		}
-		if w.reach(q.Queue); w.trace != nil {
+		if w.targets = w.seenTargets.add(w.targets, q.Queue); w.trace != nil {
 			w.trace(Hop{To: q.def.Name})
 		}
 	}
 }
 
 func (w *walker) visit(x *Exchange, properties message.Properties) {
-	w.matches = w.matches[:0]
-	for _, key := range w.keys {
-		w.matches = x.matcher.Match(w.matches, key, properties)
+	keys, matched := w.keys, false
+	if len(keys) > 1 && exchange.IgnoresKey(x.def.matcherType()) {
+		keys = keys[:1]
 	}
-	for _, b := range w.matches {
-		if b.queue != nil {
-			w.reach(b.queue.Queue)
-		} else {
-			w.pass(b.exchange)
-		}
-		if w.trace != nil {
-			w.trace(Hop{From: x.def.Name, To: b.def.Destination, ToExchange: b.def.ToExchange, Binding: &b.def})
+	for _, key := range keys {
+		w.matches = x.matcher.Match(w.matches[:0], key, properties)
+		for _, b := range w.matches {
+			if matched = true; b.queue != nil {
+				w.targets = w.seenTargets.add(w.targets, b.queue.Queue)
+			} else {
+				w.exchanges = w.seenExchanges.add(w.exchanges, b.exchange)
+			}
+			if w.trace != nil {
+				w.trace(Hop{From: x.def.Name, To: b.def.Destination, ToExchange: b.def.ToExchange, Binding: &b.def})
+			}
 		}
 	}
-	if len(w.matches) > 0 {
+	if matched {
 		return
 	}
 	if name, ok := x.Alternate(); ok && x.vhost.exchanges[name] != nil {
-		if w.pass(x.vhost.exchanges[name]); w.trace != nil {
+		if w.exchanges = w.seenExchanges.add(w.exchanges, x.vhost.exchanges[name]); w.trace != nil {
 			w.trace(Hop{From: x.def.Name, To: name, ToExchange: true, Alternate: true})
 		}
 	}
 }
 
-func (w *walker) pass(x *Exchange) {
-	if !slices.Contains(w.exchanges, x) {
-		w.exchanges = append(w.exchanges, x)
-	}
-}
+// seen is the members of a list beyond those that are quick to search.
+type seen[T comparable] map[T]struct{}
 
-func (w *walker) reach(q *queue.Queue) {
+// add appends item to its list, unless it is there.
+func (s *seen[T]) add(list []T, item T) []T {
 	const searchable = 32
-	if len(w.targets) < searchable {
-		if !slices.Contains(w.targets, q) {
-			w.targets = append(w.targets, q)
+	if slices.Contains(list[:min(len(list), searchable)], item) {
+		return list
+	}
+	if len(list) >= searchable {
+		if _, found := (*s)[item]; found {
+			return list
 		}
-		return
+		if *s == nil {
+			*s = seen[T]{}
+		}
+		(*s)[item] = struct{}{}
 	}
-	if w.seen == nil {
-		w.seen = map[*queue.Queue]struct{}{}
-	}
-	if _, seen := w.seen[q]; !seen && !slices.Contains(w.targets[:searchable], q) {
-		w.seen[q], w.targets = struct{}{}, append(w.targets, q)
-	}
+	return append(list, item)
 }
 
 // Explain returns the steps that a message would take, without publishing it.
@@ -144,11 +148,8 @@ func (s *Session) Explain(exchangeName, key string, headers field.Table) ([]Hop,
 		return nil, err
 	}
 	var hops []Hop
-	w := walker{trace: func(hop Hop) {
-		if !slices.Contains(hops, hop) {
-			hops = append(hops, hop)
-		}
-	}}
+	var distinct seen[Hop]
+	w := walker{trace: func(hop Hop) { hops = distinct.add(hops, hop) }}
 	s.vhost.mu.RLock()
 	defer s.vhost.mu.RUnlock()
 	w.walk(x, &e, h.cc, 0)

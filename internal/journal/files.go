@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/warren/warren/internal/vfs"
 )
@@ -68,7 +70,7 @@ func (j *Journal) startFile(first Index) error {
 	if err := j.fs.SyncDir(); err != nil {
 		return err
 	}
-	out, err := j.fs.Open(next.name())
+	out, err := patiently(j.fs.Open, next.name())
 	if err != nil {
 		return err
 	}
@@ -78,6 +80,16 @@ func (j *Journal) startFile(first Index) error {
 	j.files = append(j.files, next)
 	j.size.Add(next.size)
 	return nil
+}
+
+// patiently waits for a descriptor: having none for a while is no fault of the disk's.
+func patiently(open func(string) (vfs.File, error), name string) (vfs.File, error) {
+	for giveUp := time.Now().Add(10 * time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		f, err := open(name)
+		if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) || time.Now().After(giveUp) {
+			return f, err
+		}
+	}
 }
 
 // outgrow notes that one large write has made the last file longer than the others.
@@ -90,7 +102,7 @@ func (j *Journal) outgrow(size int64) {
 }
 
 func (j *Journal) makeSpare(name string) error {
-	f, err := j.fs.Create(name)
+	f, err := patiently(j.fs.Create, name)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ const (
 	// eagerSize is how much may gather before it is written regardless.
 	eagerSize = 1 << 20
 	// throttleSize is how much may gather before [Journal.Throttle] waits.
-	throttleSize = 4 << 20
+	throttleSize = 2 << 20
 )
 
 // ErrClosed is returned to those who wait for an entry after the journal closed.

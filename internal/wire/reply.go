@@ -15,11 +15,9 @@ const (
 	ResourceLocked     ReplyCode = 405
 	PreconditionFailed ReplyCode = 406
 	FrameError         ReplyCode = 501
-	SyntaxError        ReplyCode = 502
 	CommandInvalid     ReplyCode = 503
 	ChannelError       ReplyCode = 504
 	UnexpectedFrame    ReplyCode = 505
-	ResourceError      ReplyCode = 506
 	NotAllowed         ReplyCode = 530
 	NotImplemented     ReplyCode = 540
 	InternalError      ReplyCode = 541
@@ -34,11 +32,9 @@ var replyNames = map[ReplyCode]string{
 	ResourceLocked:     "RESOURCE_LOCKED",
 	PreconditionFailed: "PRECONDITION_FAILED",
 	FrameError:         "FRAME_ERROR",
-	SyntaxError:        "SYNTAX_ERROR",
 	CommandInvalid:     "COMMAND_INVALID",
 	ChannelError:       "CHANNEL_ERROR",
 	UnexpectedFrame:    "UNEXPECTED_FRAME",
-	ResourceError:      "RESOURCE_ERROR",
 	NotAllowed:         "NOT_ALLOWED",
 	NotImplemented:     "NOT_IMPLEMENTED",
 	InternalError:      "INTERNAL_ERROR",

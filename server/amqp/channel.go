@@ -198,17 +198,7 @@ func (c *conn) closeChannels(channels map[uint16]*channel) {
 // stopChannels ends their consumers, requeues what they have not settled, and
 // waits until what they have done is on disk and confirmed.
 func (c *conn) stopChannels(channels map[uint16]*channel) {
-	var consumers []*consumer
-	c.mu.Lock()
-	for _, ch := range channels {
-		consumers, ch.consumers = append(consumers, ch.consumers...), nil
-	}
-	for _, consumer := range consumers {
-		consumer.stopped = true
-		consumer.Pause()
-	}
-	c.mu.Unlock()
-
+	consumers := c.stopConsumers(channels)
 	var logged journal.Index
 	for _, ch := range channels {
 		logged = max(logged, ch.logged)
@@ -228,6 +218,22 @@ func (c *conn) stopChannels(channels map[uint16]*channel) {
 	c.putConfirms()
 	c.confirming = slices.DeleteFunc(c.confirming, func(ch *channel) bool { return channels[ch.number] == ch })
 	c.Wake()
+}
+
+func (c *conn) stopConsumers(channels map[uint16]*channel) (stopped []*consumer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, ch := range channels {
+		for _, consumer := range ch.consumers {
+			consumer.stop()
+			consumer.Pause()
+		}
+		if len(ch.consumers) > 0 {
+			stopped = append(stopped, ch.consumers...)
+			ch.sweepConsumers()
+		}
+	}
+	return stopped
 }
 
 func (ch *channel) forget() {

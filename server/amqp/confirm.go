@@ -47,6 +47,11 @@ func (ch *channel) awaitConfirms(receipt queue.Receipt) {
 		c.confirming = append(c.confirming, ch)
 	}
 	cs.waiting = append(cs.waiting, awaited{cs.published, receipt.Published})
+	// If the writer has stalled, answers have to count against the output's limit.
+	const backlog = 4096
+	if len(cs.waiting)+len(cs.refused) > backlog {
+		c.putConfirms()
+	}
 }
 
 // putConfirms answers the publishes that have become safe. The caller holds mu.

@@ -42,7 +42,8 @@ type conn struct {
 	acks     ackRun
 	held     int    // bytes of unfinished bodies and transactions
 	parked   []byte // frames that wait for an alarm to clear
-	finished bool   // only the close handshake is left
+	parkedAt time.Time
+	finished bool // only the close handshake is left
 
 	signals           signals
 	bytesIn, bytesOut atomic.Uint64
@@ -50,13 +51,13 @@ type conn struct {
 	// mu guards the fields below and the shared part of each channel. The
 	// reader, which alone changes channels, reads that map without it.
 	mu         sync.Mutex
-	drained    sync.Cond // after each write
 	channels   map[uint16]*channel
 	out        []byte
 	outHint    int // the length of the last write
 	inFlight   bool
 	writeErr   error
 	confirming []*channel
+	consumers  map[consumerKey]*consumer
 	traffic    vhost.Traffic // of closed channels
 	blocked    bool
 	heartbeat  *time.Timer
@@ -66,8 +67,7 @@ type conn struct {
 
 func newConn(s *Server, socket net.Conn) *conn {
 	c := &conn{server: s, socket: socket, journal: s.broker.Store().Journal(), channels: map[uint16]*channel{}}
-	c.drained.L = &c.mu
-	c.signals.write, c.signals.poked = c.write, make(chan struct{}, 1)
+	c.signals.write, c.signals.nudged = c.write, make(chan struct{}, 1)
 	return c
 }
 
@@ -119,6 +119,10 @@ func (c *conn) rescue(err *error) {
 
 func (c *conn) log(err error) {
 	logger, args := c.server.config.Logger, []any{"peer", c.about.Peer, "user", c.about.User, "vhost", c.about.VHost, "reason", err}
+	if c.parked != nil {
+		logger.Warn("a blocked connection ended, and its unconfirmed publishes with it", append(args, "bytes", len(c.parked))...)
+		return
+	}
 	f, ours := errors.AsType[*fault](err)
 	if errors.Is(err, errClientClosed) || ours && f.code == wire.ConnectionForced || c.session == nil && errors.Is(err, io.EOF) {
 		logger.Debug("connection closed", args...)
@@ -198,6 +202,9 @@ func (c *conn) handle(f wire.Frame, raw []byte) error {
 	if err := ch.handle(f, id); err != nil {
 		return ch.fail(faultFor(err, id))
 	}
+	if id != 0 && id != wire.IDBasicPublish && id != wire.IDBasicAck {
+		return c.awaitOutput(maxOutput) // a few bytes can ask for a large message
+	}
 	return nil
 }
 
@@ -262,14 +269,7 @@ func (c *conn) commit() {
 	if len(c.touched) == 0 {
 		return
 	}
-	receipt := c.batch.Commit()
-	c.mu.Lock()
-	awaited := false
-	for _, ch := range c.touched {
-		awaited = ch.committed(receipt) || awaited
-	}
-	c.mu.Unlock()
-	if awaited {
+	if receipt := c.batch.Commit(); c.committed(&receipt) {
 		c.journal.Notify(receipt.Published, c)
 	}
 	for _, ch := range c.touched {
@@ -282,6 +282,18 @@ func (c *conn) commit() {
 	clear(c.touched)
 	c.touched = c.touched[:0]
 	c.batch.Reset()
+}
+
+// committed tells the channels of a commit, and reports whether confirms wait for it.
+func (c *conn) committed(receipt *queue.Receipt) (awaited bool) {
+	// A message may be unroutable by a deletion that is not yet synced.
+	receipt.Published = max(receipt.Published, c.server.broker.Store().Defined())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, ch := range c.touched {
+		awaited = ch.committed(*receipt) || awaited
+	}
+	return awaited
 }
 
 // Describe is part of [vhost.Client].

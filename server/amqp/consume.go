@@ -12,8 +12,13 @@ import (
 	"github.com/warren/warren/vhost"
 )
 
-// maxConsumers is how many consumers one channel may have.
-const maxConsumers = 20_000
+// maxConsumers is how many consumers one connection may have.
+const maxConsumers = 50_000
+
+type consumerKey struct {
+	ch  *channel
+	tag string
+}
 
 type consumer struct {
 	ch  *channel
@@ -55,19 +60,14 @@ func (ch *channel) qos(m *wire.BasicQos) error {
 	return nil
 }
 
-// find returns the position of a consumer, or -1. The caller holds conn.mu.
-func (ch *channel) find(tag string) int {
-	return slices.IndexFunc(ch.consumers, func(c *consumer) bool { return string(c.tag) == tag })
-}
-
 func (ch *channel) admitConsumer(tag, queueName string) error {
 	ch.conn.mu.Lock()
 	defer ch.conn.mu.Unlock()
 	switch {
-	case ch.find(tag) >= 0:
+	case ch.conn.consumers[consumerKey{ch, tag}] != nil:
 		return faultf(wire.NotAllowed, "attempt to reuse consumer tag '%s'", tag)
-	case len(ch.consumers) >= maxConsumers:
-		return faultf(wire.NotAllowed, "a channel can have at most %d consumers", maxConsumers)
+	case len(ch.conn.consumers) >= maxConsumers:
+		return faultf(wire.NotAllowed, "a connection can have at most %d consumers", maxConsumers)
 	case queueName == vhost.ReplyTo && ch.publisher.Reply != nil:
 		return faultf(wire.PreconditionFailed, "reply consumer already set")
 	}
@@ -93,6 +93,10 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	}
 	ch.conn.mu.Lock()
 	defer ch.conn.mu.Unlock()
+	if ch.conn.consumers == nil {
+		ch.conn.consumers = map[consumerKey]*consumer{}
+	}
+	ch.conn.consumers[consumerKey{ch, m.Tag}] = c
 	if c.Consumer, ch.consumers = subscribed, append(ch.consumers, c); !m.NoWait {
 		ch.conn.put(ch.number, &wire.BasicConsumeOk{Tag: m.Tag})
 	}
@@ -101,17 +105,7 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 }
 
 func (ch *channel) cancel(m *wire.BasicCancel) {
-	var c *consumer
-	ch.conn.mu.Lock()
-	if at := ch.find(m.Tag); at >= 0 {
-		c = ch.consumers[at]
-		c.Pause()
-		c.pull(writeSize, time.Now().UnixMilli()) // what it has been assigned precedes the cancel
-		c.stop()
-		ch.conn.Wake()
-	}
-	ch.conn.mu.Unlock()
-	if c != nil {
+	if c := ch.stopConsumer(m.Tag); c != nil {
 		if c.Cancel(); c.Consumer == ch.publisher.Reply {
 			ch.publisher.Reply = nil
 		}
@@ -120,10 +114,30 @@ func (ch *channel) cancel(m *wire.BasicCancel) {
 	_ = ch.reply(nil, m.NoWait, &wire.BasicCancelOk{Tag: m.Tag})
 }
 
-// stop is called with conn.mu held.
+// stopConsumer returns nil if there is none with that tag.
+func (ch *channel) stopConsumer(tag string) *consumer {
+	ch.conn.mu.Lock()
+	defer ch.conn.mu.Unlock()
+	c := ch.conn.consumers[consumerKey{ch, tag}]
+	if c != nil {
+		c.Pause()
+		c.pull(writeSize, time.Now().UnixMilli()) // what it has been assigned precedes the cancel
+		c.stop()
+		ch.sweepConsumers()
+		ch.conn.Wake()
+	}
+	return c
+}
+
+// stop is called with conn.mu held, and followed by sweepConsumers.
 func (c *consumer) stop() {
 	c.stopped = true
-	c.ch.consumers = slices.DeleteFunc(c.ch.consumers, func(other *consumer) bool { return other == c })
+	delete(c.ch.conn.consumers, consumerKey{c.ch, string(c.tag)})
+}
+
+func (ch *channel) sweepConsumers() {
+	ch.consumers = slices.DeleteFunc(ch.consumers, func(c *consumer) bool { return c.stopped })
+	ch.conn.signals.unlist()
 }
 
 // pull adds about budget bytes of deliveries to the output. The caller holds conn.mu.
@@ -156,11 +170,12 @@ func (c *consumer) pull(budget int, now int64) {
 	if alive {
 		return
 	}
-	if c.stop(); conn.cancelNotify {
+	c.stop()
+	if ch.sweepConsumers(); conn.cancelNotify {
 		conn.put(ch.number, &wire.BasicCancel{Tag: string(c.tag), NoWait: true})
 	}
-	for _, other := range ch.consumers { // it may have had all of the window
-		other.Wake()
+	for i := 0; ch.window.Limit() > 0 && i < len(ch.consumers); i++ { // it may have had all of the window
+		ch.consumers[i].Wake()
 	}
 }
 
@@ -183,7 +198,6 @@ func (ch *channel) get(m *wire.BasicGet) error {
 	if err != nil {
 		return err
 	}
-	defer c.awaitOutput(maxOutput) //nolint:errcheck // the next read reports it
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if d.Message == nil {

@@ -6,9 +6,15 @@ import (
 	"github.com/warren/warren/internal/wire"
 )
 
-// maxHeld is how many bytes a connection may have in unfinished bodies and
-// uncommitted transactions, beyond one message of the largest size.
-const maxHeld = 256 << 20
+const (
+	// maxHeld is how many bytes a connection may have in unfinished messages and
+	// uncommitted transactions, beyond one message of the largest size.
+	maxHeld = 256 << 20
+	// maxBatch is the size at which a batch is committed though more has been read.
+	maxBatch = 4 << 20
+	// keptEnvelope is the largest buffer that a channel keeps between publishes.
+	keptEnvelope = 1 << 10
+)
 
 // content is the publish whose frames are arriving.
 type content struct {
@@ -20,6 +26,7 @@ type content struct {
 	keyAt, propertiesAt int
 	bodySize            int
 	body                []byte // so far, if it takes several frames
+	held                int    // as counted in conn.held
 }
 
 func (c *content) expected() wire.FrameType { return max(c.next, wire.FrameMethod) }
@@ -50,11 +57,11 @@ func (ch *channel) onHeader(payload []byte) error {
 		return faultFor(faultf(wire.PreconditionFailed, "message size %d is larger than configured max size %d", size, limit), wire.IDBasicPublish)
 	}
 	c := &ch.content
-	c.next, c.bodySize, c.envelope = wire.FrameBody, int(size), append(c.envelope, properties...)
+	c.next, c.bodySize, c.envelope = wire.FrameBody, int(size), append(buffer.Bytes.Grow(c.envelope, len(properties)), properties...)
 	if size == 0 {
 		return ch.publish(nil)
 	}
-	return nil
+	return ch.hold(len(properties))
 }
 
 func (ch *channel) onBody(payload []byte) error {
@@ -66,11 +73,15 @@ func (ch *channel) onBody(payload []byte) error {
 		return ch.publish(payload)
 	}
 	c.body = append(buffer.Bytes.Grow(c.body, len(payload)), payload...)
-	if err := ch.conn.hold(len(payload)); err != nil || len(c.body) < c.bodySize {
+	if err := ch.hold(len(payload)); err != nil || len(c.body) < c.bodySize {
 		return err
 	}
-	defer ch.dropContent()
 	return ch.publish(c.body)
+}
+
+func (ch *channel) hold(size int) error {
+	ch.content.held += size
+	return ch.conn.hold(size)
 }
 
 func (c *conn) hold(size int) error {
@@ -83,21 +94,24 @@ func (c *conn) hold(size int) error {
 
 func (ch *channel) dropContent() {
 	c := &ch.content
-	ch.conn.held -= len(c.body)
-	buffer.Bytes.Put(c.body)
-	c.next, c.body = 0, nil
+	ch.conn.held -= c.held
+	if c.next, c.held = 0, 0; c.body != nil || cap(c.envelope) > keptEnvelope {
+		buffer.Bytes.Put(c.body)
+		buffer.Bytes.Put(c.envelope)
+		c.body, c.envelope = nil, nil
+	}
 }
 
 func (ch *channel) publish(body []byte) error {
 	c, batch := &ch.content, &ch.conn.batch
-	if c.next = 0; ch.tx != nil {
+	if ch.tx != nil {
 		batch = &ch.tx.batch
 	}
 	ch.touch()
 	var e message.Envelope // filled in place: a literal is copied, which shows in profiles
 	e.Exchange, e.Key, e.Properties, e.Time = c.envelope[:c.keyAt], c.envelope[c.keyAt:c.propertiesAt], c.envelope[c.propertiesAt:], ch.conn.in.now
 	m, position, err := ch.publisher.Publish(batch, &e, body)
-	if err != nil {
+	if ch.dropContent(); err != nil {
 		return faultFor(err, wire.IDBasicPublish)
 	}
 	ch.gathered.Published++
@@ -118,8 +132,6 @@ func (ch *channel) publish(body []byte) error {
 	}
 	return nil
 }
-
-const maxBatch = 1 << 20
 
 // giveBack returns an unroutable message. That precedes its confirm, which waits
 // for the commit.

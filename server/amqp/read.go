@@ -71,7 +71,7 @@ func (c *conn) fill() error {
 		return err
 	}
 	if !c.finished {
-		if err := c.awaitOutput(maxOutput); err != nil && c.signals.pokes.Load() == 0 {
+		if err := c.awaitOutput(maxOutput); err != nil {
 			return err
 		}
 	}
@@ -81,8 +81,8 @@ func (c *conn) fill() error {
 	}
 	c.in.resize(size)
 	for len(c.parked) >= maxParked && !c.finished {
-		<-c.signals.poked
-		if err := c.answerPokes(); err != nil {
+		<-c.signals.nudged
+		if err := c.answerPokes(anyPoke); err != nil {
 			return err
 		}
 	}
@@ -102,7 +102,7 @@ func (c *conn) read() error {
 		}
 		_ = c.socket.SetReadDeadline(wake) // a socket that refuses fails the read too
 		if c.signals.pokes.Load() != 0 {
-			return c.answerPokes()
+			return c.answerPokes(anyPoke)
 		}
 		n, err := c.socket.Read(in.buf[len(in.buf):cap(in.buf)])
 		now := time.Now()
@@ -143,14 +143,21 @@ func (c *conn) park(id wire.MethodID, raw []byte) bool {
 			return false
 		}
 	case ch.parked:
-	case id == wire.IDBasicPublish && c.server.blocked.Load() && !ch.closing:
+	case c.server.blocked.Load() && !ch.closing && ch.publishes(id):
 		ch.parked = true
 		c.setBlocked(true)
 	default:
 		return false
 	}
+	if c.parked == nil {
+		c.parkedAt = time.Now()
+	}
 	c.parked = append(c.parked, raw...)
 	return true
+}
+
+func (ch *channel) publishes(id wire.MethodID) bool {
+	return id == wire.IDBasicPublish || id == new(wire.TxCommit).ID() && ch.tx != nil && ch.tx.batch.Len() > 0
 }
 
 func (c *conn) unpark() error {
@@ -159,9 +166,12 @@ func (c *conn) unpark() error {
 	}
 	frames := c.parked
 	c.parked = nil
+	c.mu.Lock()
 	for _, ch := range c.channels {
 		ch.parked = false
+		ch.unacked.postpone(time.Since(c.parkedAt).Milliseconds())
 	}
+	c.mu.Unlock()
 	c.setBlocked(false)
 	for len(frames) > 0 {
 		f, size, _ := wire.ParseFrame(frames, c.in.frameMax) // each has been parsed once

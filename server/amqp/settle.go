@@ -169,7 +169,7 @@ func (ch *channel) recheck() error {
 	s, ok := ch.unacked.earliest()
 	if ok && s.deadline > now {
 		c.recheckAt(s.deadline, now)
-	} else if ok && !ch.parked { // a parked channel's acks are ours to read
+	} else if ok && c.parked == nil { // else the ack may have been sent, and we have not read it
 		return faultf(wire.PreconditionFailed, "delivery acknowledgement on channel %d timed out. Queue: '%s'. "+
 			"Settle sooner, or raise x-consumer-timeout or consumer_timeout", ch.number, s.queue.Def().Name)
 	}

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,12 +14,14 @@ const (
 	pokeEvict = 1 << iota
 	pokeUnblock
 	pokeRecheck // rights, and the deadlines for acknowledgements
+
+	anyPoke = pokeEvict | pokeUnblock | pokeRecheck
 )
 
 // signals are how others reach a connection without waiting for it.
 type signals struct {
 	pokes  atomic.Uint32
-	poked  chan struct{}
+	nudged chan struct{}          // for a reader that waits for something other than its socket
 	reason atomic.Pointer[string] // for pokeEvict
 
 	mu      sync.Mutex // a leaf
@@ -33,8 +36,12 @@ type signals struct {
 func (c *conn) poke(what uint32) {
 	c.signals.pokes.Or(what)
 	_ = c.socket.SetReadDeadline(time.Unix(1, 0))
+	c.signals.nudge()
+}
+
+func (s *signals) nudge() {
 	select {
-	case c.signals.poked <- struct{}{}:
+	case s.nudged <- struct{}{}:
 	default:
 	}
 }
@@ -49,9 +56,9 @@ func (c *conn) Evict(reason string) {
 // Recheck is part of [vhost.Client].
 func (c *conn) Recheck() { c.poke(pokeRecheck) }
 
-// answerPokes does what the reader has been asked to.
-func (c *conn) answerPokes() error {
-	pokes := c.signals.pokes.Swap(0)
+// answerPokes does those of the given things that the reader has been asked to.
+func (c *conn) answerPokes(which uint32) error {
+	pokes := c.signals.pokes.And(^which) & which
 	if c.finished {
 		return nil
 	}
@@ -90,6 +97,14 @@ func (c *conn) wakeFor(ready *consumer) {
 	if start {
 		go s.write()
 	}
+}
+
+// unlist forgets consumers that have stopped, which a stalled writer would not.
+// The caller holds conn.mu.
+func (s *signals) unlist() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ready = slices.DeleteFunc(s.ready, func(c *consumer) bool { return c.stopped })
 }
 
 // more reports whether the writer has to go on. If not, it has stopped.

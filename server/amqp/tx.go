@@ -53,7 +53,7 @@ func (ch *channel) commitTx() error {
 	c.out = append(buffer.Bytes.Grow(c.out, len(tx.returns)), tx.returns...)
 	c.mu.Unlock()
 	ch.dropTx()
-	if err := c.journal.Sync(receipt.All); err != nil {
+	if err := c.journal.Sync(max(receipt.All, c.server.broker.Store().Defined())); err != nil {
 		return err
 	}
 	if receipt.Refused {

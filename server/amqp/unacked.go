@@ -19,11 +19,13 @@ type source struct {
 	consumer *queue.Consumer // nil for basic.get
 }
 
-// span is up to spanSize deliveries whose tags and messages are both consecutive.
+// span is up to spanSize deliveries whose tags are consecutive and whose messages
+// are evenly spaced, as they are when consumers take turns.
 type span struct {
 	source
 	tag      uint64 // the first
 	seq      queue.Seq
+	stride   queue.Seq
 	count    uint64
 	open     uint64 // a bit for each that is unacknowledged
 	deadline int64  // Unix milliseconds, or 0
@@ -33,8 +35,11 @@ type span struct {
 func (s span) runs(yield func(queue.Run) bool) {
 	for open := s.open; open != 0; {
 		start := bits.TrailingZeros64(open)
-		count := bits.TrailingZeros64(^(open >> start))
-		if !yield(queue.Run{First: s.seq + queue.Seq(start), Count: count}) {
+		count := 1
+		if s.stride == 1 {
+			count = bits.TrailingZeros64(^(open >> start))
+		}
+		if !yield(queue.Run{First: s.seq + s.stride*queue.Seq(start), Count: count}) {
 			return
 		}
 		open &= math.MaxUint64 << (start + count)
@@ -56,13 +61,16 @@ func (u *unacked) add(from source, tag uint64, seq queue.Seq, due, deadline int6
 	u.count++
 	if len(u.spans) > 0 {
 		s := &u.spans[len(u.spans)-1]
-		if s.open != 0 && s.count < spanSize && s.tag+s.count == tag && s.seq+queue.Seq(s.count) == seq && s.source == from && s.deadline >= due {
+		if s.count == 1 {
+			s.stride = seq - s.seq
+		}
+		if s.open != 0 && s.count < spanSize && s.tag+s.count == tag && s.seq+s.stride*queue.Seq(s.count) == seq && s.source == from && s.deadline >= due {
 			s.open |= 1 << s.count
 			s.count++
 			return
 		}
 	}
-	u.spans = append(u.spans, span{from, tag, seq, 1, 1, deadline})
+	u.spans = append(u.spans, span{from, tag, seq, 1, 1, 1, deadline})
 }
 
 // search returns the position of the first span that ends after tag.
@@ -124,13 +132,25 @@ func (u *unacked) restore(taken []span) {
 	for _, s := range all {
 		u.count += bits.OnesCount64(s.open)
 		if last := len(u.spans) - 1; last >= 0 && u.spans[last].tag == s.tag {
-			u.spans[last].open |= s.open
-			u.spans[last].count = max(u.spans[last].count, s.count)
+			// They are one span, at different lengths.
+			merged, open := &u.spans[last], u.spans[last].open|s.open
+			if s.count > merged.count {
+				*merged = s
+			}
+			merged.open = open
 		} else {
 			u.spans = append(u.spans, s)
 		}
 	}
 	u.compact()
+}
+
+func (u *unacked) postpone(milliseconds int64) {
+	for i := range u.spans {
+		if u.spans[i].deadline != 0 {
+			u.spans[i].deadline += milliseconds
+		}
+	}
 }
 
 // earliest returns the open span with the first deadline, if any has one.

@@ -22,8 +22,9 @@ func TestUnackedAgreesWithAMap(t *testing.T) {
 		last := first + random.Uint64N(1<<random.IntN(8))
 		switch roll := random.IntN(20); {
 		case roll < 8:
+			stride := queue.Seq(1 + random.IntN(3))
 			for range random.IntN(1 << random.IntN(8)) {
-				tag, seq = tag+1, seq+1+queue.Seq(random.IntN(50)/49)
+				tag, seq = tag+1, seq+stride+queue.Seq(random.IntN(50)/49)
 				u.add(source{}, tag, seq, 0, 0)
 				open[tag] = seq
 			}
@@ -32,7 +33,7 @@ func TestUnackedAgreesWithAMap(t *testing.T) {
 				inTx = append(inTx, s)
 				for run := range s.runs {
 					for seq := run.First; seq < run.First+queue.Seq(run.Count); seq++ {
-						tag := s.tag + uint64(seq-s.seq)
+						tag := s.tag + uint64((seq-s.seq)/s.stride)
 						if open[tag] != seq || tag < first || tag > last {
 							t.Fatalf("taking %d to %d gave tag %d as message %d, which is %d", first, last, tag, seq, open[tag])
 						}

@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/warren/warren/internal/buffer"
@@ -36,14 +37,29 @@ func roomFor(dst []byte, m message.Message) []byte {
 }
 
 // awaitOutput waits until at most limit bytes are left to write, and for all to
-// be written if that is 0.
+// be written if that is 0. The client's heartbeats go unread meanwhile, so its
+// taking bytes stands in for them.
 func (c *conn) awaitOutput(limit int) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for c.writeErr == nil && (len(c.out) > limit || limit == 0 && c.inFlight) {
-		c.drained.Wait()
+	for {
+		c.mu.Lock()
+		err, done := c.writeErr, len(c.out) <= limit && (limit > 0 || !c.inFlight)
+		c.mu.Unlock()
+		if err == nil && !done {
+			err = c.answerPokes(pokeEvict | pokeRecheck)
+		}
+		if err != nil || done {
+			return err
+		}
+		var silence <-chan time.Time
+		if c.about.Heartbeat > 0 {
+			silence = time.After(2 * c.about.Heartbeat)
+		}
+		select {
+		case <-c.signals.nudged:
+		case <-silence:
+			return fmt.Errorf("the client has read nothing for %v", 2*c.about.Heartbeat)
+		}
 	}
-	return c.writeErr
 }
 
 // write is the writer. It runs for as long as there is something to write.
@@ -51,9 +67,10 @@ func (c *conn) write() {
 	var turn [turnSize]*consumer
 	for c.signals.more() {
 		out, err := c.gather(c.signals.takeReady(turn[:]))
-		if len(out) > 0 && err == nil {
+		for rest := out; len(rest) > 0 && err == nil; c.signals.nudge() {
 			var n int
-			n, err = c.socket.Write(out)
+			n, err = c.socket.Write(rest[:min(len(rest), 2*writeSize)])
+			rest = rest[n:]
 			c.bytesOut.Add(uint64(n))
 		}
 		buffer.Bytes.Put(out)
@@ -64,7 +81,7 @@ func (c *conn) write() {
 			c.Evict(err.Error())
 		}
 		c.mu.Unlock()
-		c.drained.Broadcast()
+		c.signals.nudge()
 	}
 }
 
