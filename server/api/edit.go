@@ -3,33 +3,26 @@ package api
 import (
 	"errors"
 	"regexp"
-	"slices"
 
 	"github.com/warren/warren/vhost"
 )
 
-// Import adds definitions from [ParseDefinitions] to a broker, all or none. Unlike
-// [vhost.Broker.Put], it keeps what a file cannot be trusted to repeat: whether a
-// user is confined to loopback, and that a vhost is protected.
-func Import(broker *vhost.Broker, d vhost.Definitions) error {
-	d.Users, d.VHosts = slices.Clone(d.Users), slices.Clone(d.VHosts)
+// putAll adds definitions, all or none. It keeps what a request cannot be trusted
+// to repeat: whether a user is confined to loopback, and that a vhost is protected.
+func (a *API) putAll(d vhost.Definitions) error {
+	a.editing.Lock()
+	defer a.editing.Unlock()
 	for i, u := range d.Users {
-		if existing, ok := broker.Users().User(u.Name); ok {
+		if existing, ok := a.broker.Users().User(u.Name); ok {
 			d.Users[i].LoopbackOnly = existing.LoopbackOnly
 		}
 	}
 	for i, v := range d.VHosts {
-		if existing := broker.VHost(v.Name); existing != nil && existing.Def().Protected {
+		if existing := a.broker.VHost(v.Name); existing != nil && existing.Def().Protected {
 			d.VHosts[i].Protected = true
 		}
 	}
-	return broker.Put(d)
-}
-
-func (a *API) putAll(d vhost.Definitions) error {
-	a.editing.Lock()
-	defer a.editing.Unlock()
-	return Import(a.broker, d)
+	return a.broker.Put(d)
 }
 
 var entryName = regexp.MustCompile(`(?s)^\w+\[\d+\] '.*?': `)

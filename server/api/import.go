@@ -30,8 +30,8 @@ type definitionsFile struct {
 	Bindings         []json.RawMessage `json:"bindings"`
 }
 
-// ParseDefinitions reads a definitions file of all vhosts, for [Import]. It hashes
-// plain passwords with the given algorithm.
+// ParseDefinitions reads a definitions file of all vhosts. It hashes plain
+// passwords with the given algorithm.
 func ParseDefinitions(data []byte, algorithm auth.Algorithm) (vhost.Definitions, error) {
 	return parseDefinitions(data, algorithm, "")
 }

@@ -98,7 +98,7 @@ func (c *collector) declareNode() {
 	type node = model.Node
 	c.node.add("rabbitmq_erlang_uptime_seconds", "Time since the node started.", func(n *node) float64 { return float64(n.Uptime) / 1000 })
 	c.node.add("rabbitmq_process_resident_memory_bytes", "Memory in use.", func(n *node) float64 { return float64(n.MemUsed) })
-	c.node.add("rabbitmq_resident_memory_limit_bytes", "Memory at which publishers are blocked.", func(n *node) float64 { return float64(n.MemLimit) })
+	c.node.add("rabbitmq_resident_memory_limit_bytes", "Memory that the node keeps under by blocking publishers.", func(n *node) float64 { return float64(n.MemLimit) })
 	c.node.add("rabbitmq_disk_space_available_bytes", "Free disk space.", func(n *node) float64 { return float64(n.DiskFree) })
 	c.node.add("rabbitmq_disk_space_available_limit_bytes", "Free space below which publishers are blocked.", func(n *node) float64 { return float64(n.DiskFreeLimit) })
 	c.node.add("rabbitmq_alarms_memory_used_watermark", "1 under the memory alarm.", func(n *node) float64 { return oneIf(n.MemAlarm) })
