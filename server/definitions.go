@@ -71,12 +71,21 @@ func (c *Config) loadDefinitions() (all vhost.Definitions, err error) {
 	for i, v := range all.VHosts {
 		all.VHosts[i].DefaultQueueType = cmp.Or(v.DefaultQueueType, c.DefaultQueueType)
 	}
-	// Most exports carry a guest that nobody chose to have.
+	// An operator who has asked for a guest from anywhere means the file's guest too.
 	guestIsOpen := slices.ContainsFunc(c.FirstUsers, func(u FirstUser) bool { return u.Name == guest && !u.LoopbackOnly })
 	for i, u := range all.Users {
-		all.Users[i].LoopbackOnly = u.Name == guest && !guestIsOpen
+		all.Users[i].LoopbackOnly = u.LoopbackOnly && !guestIsOpen
 	}
 	return all, nil
+}
+
+// reload adds the definitions of a later start. They lift no vhost's protection.
+func (s *Server) reload(d vhost.Definitions) error {
+	for i, def := range d.VHosts {
+		v := s.broker.VHost(def.Name)
+		d.VHosts[i].Protected = def.Protected || v != nil && v.Def().Protected
+	}
+	return s.broker.Put(d)
 }
 
 // definitionFiles returns a file, or the JSON files of a directory by name.

@@ -2,9 +2,10 @@ package test
 
 import (
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net"
+	"slices"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -108,19 +109,24 @@ func TestWrongPasswordsDoNotKeepOutAKnownOne(t *testing.T) {
 		wrong := admin.as("app", fmt.Sprint("wrong", i))
 		go func() { refusals <- wrong.dialError(amqp.Config{}) }()
 	}
-	wrongCredentials.is(t, "a wrong password", receive(t, "a refusal", refusals))
+	outcomes := []error{receive(t, "the first refusal", refusals)}
 	app := admin.asApp().connect()
 	queue := app.queue()
 	app.put(queue, "m")
 	app.wantQueue(queue, "m")
-	if len(refusals) == flood-1 {
-		t.Error("the right password waited behind all the wrong ones")
-	}
 
-	must(t, admin.embedded.Close()) // which does not wait for the rest to be hashed
+	must(t, admin.embedded.Close())
 	for range flood - 1 {
-		if _, refused := errors.AsType[*amqp.Error](receive(t, "a refusal", refusals)); !refused {
-			t.Error("a wrong password was not refused")
-		}
+		outcomes = append(outcomes, receive(t, "a refusal", refusals))
 	}
+	equal(t, "a wrong password got in", slices.Contains(outcomes, nil), false)
+	unhashed := func(err error) bool { return !strings.Contains(err.Error(), wrongCredentials.words) }
+	equal(t, "the right password and the shutdown overtook wrong ones", slices.ContainsFunc(outcomes, unhashed), true)
+}
+
+func TestMechanismThatIsNotOfferedIsRefused(t *testing.T) {
+	t.Parallel()
+	r := embed(t, func(c *server.Config) { c.Mechanisms = []string{"PLAIN"} }).dialRaw()
+	r.authenticate("ANONYMOUS", nil)
+	r.wantHangUp()
 }

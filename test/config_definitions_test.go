@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/server"
+	"github.com/warren/warren/vhost"
 )
 
 const (
@@ -31,16 +32,22 @@ func TestDefinitionsLoadAtEachStart(t *testing.T) {
 	b.asApp().connect().put("orders", "kept")
 
 	saveFile(t, dir, "later.json", strings.Replace(startQueues, "orders", "refunds", 1))
+	b.define(vhost.Definitions{VHosts: []vhost.VHostDef{{Name: "/", Protected: true}}})
 	c := b.asApp().restart()
+	equal(t, "still protected", b.embedded.Broker().VHost("/").Def().Protected, true)
 	c.do(findQueue("refunds"))
 	c.wantQueue("orders", "kept")
 }
 
-func TestLoadedGuestStaysOnLoopback(t *testing.T) {
+func TestLoadedGuestStaysOnLoopbackUnlessChosen(t *testing.T) {
 	t.Parallel()
-	b := embed(t, behindProxy, loading(saveFile(t, t.TempDir(), "d.json", strings.ReplaceAll(startUsers, "app", "guest")))).as("guest", "secret")
+	path := saveFile(t, t.TempDir(), "d.json", strings.NewReplacer("app", "guest", "secret", "guest").Replace(startUsers))
+	b := embed(t, behindProxy, loading(path))
 	must(t, b.dialError(proxiedFrom("127.0.0.1")))
 	confinedUser.is(t, "guest from elsewhere", b.dialError(proxiedFrom(elsewhere)))
+
+	chosen := serveWith(t, t.TempDir(), "proxy_protocol = true\nload_definitions = "+path, "RABBITMQ_DEFAULT_USER=guest")
+	must(t, chosen.started(t).dialError(proxiedFrom(elsewhere)))
 }
 
 func TestBadDefinitionsStopTheStartAndLeaveTheDirectoryNew(t *testing.T) {

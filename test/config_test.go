@@ -39,7 +39,7 @@ func serveWith(t *testing.T, dataDir, conf string, variables ...string) configur
 	must(t, err)
 	conf = "listeners.tcp.default = 127.0.0.1:0\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = 0\n" + conf
 	cmd := exec.CommandContext(t.Context(), binary, "serve", "--config", saveFile(t, t.TempDir(), "rabbitmq.conf", conf))
-	cmd.Env = append(variables, "WARREN_DATA_DIR="+dataDir)
+	cmd.Env = append([]string{"WARREN_DATA_DIR=" + dataDir}, variables...)
 	pipe, err := cmd.StdoutPipe()
 	must(t, err)
 	cmd.Stderr = cmd.Stdout
@@ -129,6 +129,17 @@ func TestDefaultQueueTypeOfTheBroker(t *testing.T) {
 	c.refuses(amqp.PreconditionFailed, declareQueue(queue, durable, amqp.Table{"x-queue-type": classic}))
 }
 
+func TestPathPrefix(t *testing.T) {
+	t.Parallel()
+	b := embed(t, func(c *server.Config) { c.PathPrefix = "mq/" })
+	for path, want := range map[string]int{"/mq/api/whoami": http.StatusOK, "/api/whoami": http.StatusNotFound} {
+		response, err := http.Get("http://guest:guest@" + b.embedded.HTTPAddr().String() + path)
+		must(t, err)
+		must(t, response.Body.Close())
+		equal(t, path, response.StatusCode, want)
+	}
+}
+
 func TestListenersCanBeAddedAndTurnedOff(t *testing.T) {
 	t.Parallel()
 	first, second := freeAddr(t), freeAddr(t)
@@ -139,7 +150,7 @@ func TestListenersCanBeAddedAndTurnedOff(t *testing.T) {
 	b.url = strings.Replace(b.url, first, second, 1)
 	b.wantDial("the second address", nil)
 	equal(t, "the HTTP address", b.embedded.HTTPAddr(), nil)
-	response, err := http.Get("http://" + b.embedded.Addr(server.Metrics).String() + "/healthz")
+	response, err := http.Get("http://" + b.embedded.Addr(server.Metrics).String() + "/metrics")
 	must(t, err)
 	must(t, response.Body.Close())
 	equal(t, "status on the metrics address", response.StatusCode, http.StatusOK)

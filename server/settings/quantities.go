@@ -78,7 +78,7 @@ func (l *diskLimit) UnmarshalText(text []byte) error {
 	if !ok {
 		return expected("a size such as 1.5GB, or a share of memory such as 150% (1.5 in a .relative key)", text)
 	}
-	*l = diskLimit(max(size, 1)) // zero would be the default
+	*l = diskLimit(max(size, 64<<20)) // the journal grows by whole files between checks
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -79,7 +80,7 @@ func fromEntries(flag *kong.Flag, entries []entry) error {
 		}
 	}
 	blamed, value := entries[0], entries[0].value
-	if setting, ok := flag.Target.Addr().Interface().(spread); ok {
+	if setting, ok := reflect.TypeAssert[spread](flag.Target.Addr()); ok {
 		value = setting.gather(entries, flag.Tag)
 		for _, e := range entries[1:] {
 			blamed.key += ", " + e.key
