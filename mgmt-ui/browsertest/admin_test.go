@@ -123,14 +123,19 @@ func TestImportThenSetAPolicyAndALimit(t *testing.T) {
 	p.visit("queues/%2F/jobs.a", "jobs.a")
 	p.seeIn("tr", "5,000 messages")
 
+	p.click("Account")
+	p.click("Dark theme") // which draws the charts again
+	p.until(`getComputedStyle(document.body).colorScheme === "dark" && document.querySelectorAll("canvas").length === 2`)
+
 	p.visit("limits", "Limits")
 	p.ask("Set limit")
 	p.fill("Virtual host", "/")
 	p.choose("Limit", "max-queues")
 	p.fill("At most", "7")
 	p.submit("Save")
-	if got := call(t, b, http.MethodGet, "vhost-limits", ""); !strings.Contains(got, `"max-queues":7`) {
-		t.Errorf("the limits are %s", got)
+	p.visit("definitions", "Definitions")
+	if got := string(p.download("Download definitions")); !strings.Contains(got, `"max-queues":7`) {
+		t.Errorf("exported %s", got)
 	}
 }
 

@@ -1,6 +1,7 @@
 package browsertest
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"testing"
@@ -86,7 +87,7 @@ func TestSearchMoveAndDestroyMessages(t *testing.T) {
 	for i := range messages {
 		messages[i].Body = fmt.Appendf(nil, "parcel %03d", i)
 	}
-	messages[0].Body = []byte{0xff, 'h', 'i'}
+	messages[0] = amqp.Publishing{Body: []byte{0xff, 'h', 'i'}, Headers: amqp.Table{"trace": int64(1<<53 + 1)}}
 	fillQueue(t, ch, "parcels", messages...)
 	fillQueue(t, ch, "aside")
 
@@ -94,6 +95,10 @@ func TestSearchMoveAndDestroyMessages(t *testing.T) {
 	p.visit("queues/%2F/parcels/messages", "parcels")
 	p.click("parcels")
 	p.seeIn("pre", "000000  ff 68 69")
+	p.seeIn("dd", "9007199254740993")
+	if saved := p.download("Download body"); !bytes.Equal(saved, messages[0].Body) {
+		t.Errorf("downloaded %q", saved)
+	}
 	p.click("Next")
 	p.see("parcel 050")
 	p.until("history.back() ?? true")
@@ -110,10 +115,27 @@ func TestSearchMoveAndDestroyMessages(t *testing.T) {
 		t.Errorf("moved %q first", d.Body)
 	}
 
+	p.fill("Search bodies", "parcel 00")
+	p.see("9 messages shown")
+	p.click("Choose message")
+	p.ask("Delete chosen")
+	p.submit("Delete")
+	p.see("8 messages shown")
+
+	p.visit("queues/%2F/parcels/messages", "parcels")
+	p.see("50 messages shown")
+	p.click("Choose all on this page")
+	p.click("Choose the whole queue")
+	p.ask("Move")
+	p.fill("To queue", "aside")
+	p.submit("Move")
+	p.see("Moved 109 messages.")
+
+	p.visit("queues/%2F/aside", "aside")
 	p.ask("Purge")
-	p.see("This destroys 110 messages")
+	p.see("This destroys 118 messages") // one more is unacknowledged
 	p.submit("Purge")
-	p.see("No match in 0 messages.")
+	p.seeIn(".stat", "Ready\n0")
 }
 
 func TestMarkupInNamesAndMessagesStaysText(t *testing.T) {
@@ -141,7 +163,7 @@ func TestMarkupInNamesAndMessagesStaysText(t *testing.T) {
 	for _, selector := range []string{"pre", "dt", "dd", ".deaths"} {
 		asText(selector)
 	}
-	p.expectFailure("api/queues/%2F/%3Cb") // a poll may come between the deletion and the next view
+	p.expectFailure("queues/%2F/%3Cb") // a poll may come between the deletion and the next view
 	p.ask("Delete")
 	p.submit("Delete")
 	p.see("No queues yet.")

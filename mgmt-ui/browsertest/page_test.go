@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 )
 
@@ -171,6 +173,29 @@ func (p *page) submit(button string) {
 	p.t.Helper()
 	p.click(button)
 	p.until(`!document.querySelector("dialog")`)
+}
+
+// download clicks a button and returns the file that the browser saves.
+func (p *page) download(button string) []byte {
+	p.t.Helper()
+	dir := p.t.TempDir()
+	_, err := chromedp.CallBrowser(p.ctx, browser.SetDownloadBehavior,
+		browser.SetDownloadBehaviorParams{Behavior: "allowAndName", DownloadPath: dir, EventsEnabled: new(true)})
+	check(p.t, err)
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	progress := chromedp.BrowserEvents(ctx, browser.DownloadProgress)
+	p.click(button)
+	for event, err := range progress {
+		check(p.t, err)
+		if event.State == "completed" {
+			saved, err := os.ReadFile(filepath.Join(dir, event.GUID))
+			check(p.t, err)
+			return saved
+		}
+	}
+	p.t.Fatal("nothing was downloaded")
+	return nil
 }
 
 // visit goes to a view and waits for its heading.

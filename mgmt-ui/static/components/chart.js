@@ -6,6 +6,9 @@ import uPlot from "../vendor/uplot/uplot.js";
 import { Card } from "./layout.js";
 
 const HEIGHT = 176;
+/** A few messages in passing should not look like a backlog. */
+const SPARKLINE_FLOOR = 100;
+const TIME_STEPS_MS = [15_000, 30_000, 60_000, 120_000, 300_000];
 const SHORTEST_SPAN_MS = 60_000;
 
 /** @typedef {{label: string, colour: string, now: number, points: [time: number, value: number][]}} Series */
@@ -42,7 +45,7 @@ function plotOptions(figure, onHover) {
     width: figure.clientWidth,
     height: HEIGHT,
     ms: 1,
-    padding: [8, 4, 0, 0],
+    padding: [8, 24, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
     hooks: { setCursor: [(plot) => onHover(plot.cursor.idx ?? null)] },
@@ -56,7 +59,14 @@ function plotOptions(figure, onHover) {
       y: { range: (_, __, highest) => [0, Math.max(4, (highest ?? 0) * 1.1)] },
     },
     axes: [
-      { ...axis, size: 26, space: 90, grid: { show: false }, values: (_, times) => times.map(clock) },
+      {
+        ...axis,
+        size: 26,
+        space: 70,
+        incrs: TIME_STEPS_MS,
+        grid: { show: false },
+        values: (_, times) => times.map(clock),
+      },
       { ...axis, size: 46, grid: { stroke: borderTopColor, width: 1 }, values: (_, values) => values.map(compact) },
     ],
     series: [
@@ -136,12 +146,14 @@ export function DepthChart({ of }) {
   return html`<${Chart} title="Queued messages" series=${series} format=${count} />`;
 }
 
-/** A queue's recent depth, from zero to its peak. @param {{details?: Api.Details}} props */
+/** A queue's recent depth. @param {{details?: Api.Details}} props */
 export function Sparkline({ details }) {
   const values = levels(details).map(([, value]) => value);
   if (values.length < 2) values.push(values[0] ?? 0, values[0] ?? 0);
   const peak = Math.max(...values);
-  const points = values.map((value, i) => `${(96 * i) / (values.length - 1)},${19 - (18 * value) / (peak || 1)}`);
+  const points = values.map(
+    (value, i) => `${(96 * i) / (values.length - 1)},${19 - (18 * value) / Math.max(peak, SPARKLINE_FLOOR)}`,
+  );
   return html`<svg class="sparkline ${peak ? "in" : "zero"}" viewBox="0 0 96 20" role="img" aria-label="Peak ${count(peak)}">
     <polygon points="0,19 ${points.join(" ")} 96,19" /><polyline points=${points.join(" ")} />
   </svg>`;

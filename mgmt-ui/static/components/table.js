@@ -12,7 +12,7 @@ import { Empty, Pending, rateCell } from "./layout.js";
  * @property {string} label
  * @property {(row: T) => View} cell
  * @property {string} [sort] the field that the API sorts it by
- * @property {string} [kind] classes: "number", "optional" (not shown on a phone), "controls"
+ * @property {string} [kind] classes: "number", "optional" (not shown on a phone), "controls", "wide", "figure"
  */
 
 /** @param {{column: Column<never>}} props */
@@ -47,8 +47,7 @@ export const byName = ({ vhost, name }) => JSON.stringify([vhost, name]);
 
 /** The vhost column, where rows can differ in it. @returns {Column<{vhost: string}> | false} */
 export const vhostColumn = () =>
-  !route.value.vhost &&
-  vhosts.value.length > 1 && { label: "Virtual host", kind: "optional", cell: (row) => row.vhost };
+  !route.value.vhost && vhosts.value.length > 1 && { label: "Vhost", cell: (row) => row.vhost };
 
 /** @param {string} label @param {Api.Counter} counter @returns {Column<Api.Counted>} */
 export const rateColumn = (label, counter) => ({

@@ -59,7 +59,9 @@ async function send(method, url, { body, headers, signal }) {
     body: body instanceof Blob ? body : JSON.stringify(body),
     signal: AbortSignal.any(signals),
   }).catch(() => signal?.throwIfAborted());
-  if (!response || GATEWAY_FAILURES.includes(response.status)) {
+  // The broker itself may refuse with 503, but then says why in JSON.
+  const isJSON = response?.headers.get("Content-Type")?.startsWith("application/json");
+  if (!response || (GATEWAY_FAILURES.includes(response.status) && !isJSON)) {
     lostAt.set(lostAt.value || Date.now());
     throw new ApiError(0, "The broker did not answer.");
   }
@@ -99,11 +101,10 @@ export const get = (url, signal) => request("GET", url, { signal });
  * @param {string} method
  * @param {string} url
  * @param {unknown} [body]
- * @param {Record<string, string>} [headers]
  * @returns {Promise<T>}
  */
-export async function change(method, url, body, headers) {
-  const result = await request(method, url, { body, headers });
+export async function change(method, url, body) {
+  const result = await request(method, url, { body });
   changes.set(changes.value + 1);
   return result;
 }

@@ -7,6 +7,8 @@ const INTERVAL_MS = 2000;
 /** The parameters that ask for five minutes of samples. */
 export const HISTORY = { msg_rates_age: 300, msg_rates_incr: 2, lengths_age: 300, lengths_incr: 2 };
 
+/** Set from the start of a sign-out, so that no request outlives the session. */
+export const halted = new Store(false);
 export const paused = new Store(false);
 /** Updates also wait while text is selected, since they would move or replace it. */
 export const selecting = new Store(false);
@@ -42,6 +44,7 @@ export function useLoad(key, load, interval = INTERVAL_MS) {
     const tick = () => (document.hidden || paused.value || selecting.value ? wait() : run());
     const run = async () => {
       stop();
+      if (halted.value) return;
       running = new AbortController();
       const { signal } = running;
       const result = await load(signal).then(
@@ -51,13 +54,13 @@ export function useLoad(key, load, interval = INTERVAL_MS) {
       if (signal.aborted) return;
       // With no answer the last data stays, under the banner that says so.
       const unanswered = "error" in result && result.error.status === 0;
-      setState((last) => ({ data: unanswered ? last.data : undefined, ...result, key }));
+      setState((last) => ({ data: unanswered && last.key === key ? last.data : undefined, ...result, key }));
       wait();
     };
     run();
-    const unwatch = changes.watch(run);
+    const watches = [changes.watch(run), halted.watch(run)];
     return () => {
-      unwatch();
+      for (const unwatch of watches) unwatch();
       stop();
     };
   }, [key, interval]);

@@ -1,4 +1,5 @@
-import { request, user } from "./api.js";
+import { change, request, user } from "./api.js";
+import { halted } from "./poll.js";
 import { Store } from "./store.js";
 
 /** The names of the vhosts that the user can see. */
@@ -19,10 +20,15 @@ export const oneVhost = (chosen) => chosen || (vhosts.value.includes("/") ? "/" 
 
 /** @param {string} username @param {string} password */
 export async function signIn(username, password) {
-  user.set(await request("POST", "warren/session", { body: { username, password } }));
+  user.set(await change("POST", "warren/session", { username, password }));
+  halted.set(false);
 }
 
 export async function signOut() {
-  await request("DELETE", "warren/session");
+  halted.set(true);
+  await request("DELETE", "warren/session").catch((error) => {
+    halted.set(false);
+    throw error;
+  });
   user.set(null);
 }

@@ -47,9 +47,11 @@ export function ChannelsPage() {
 export function ChannelPage({ segments: [name] }) {
   /** @type {import("../lib/poll.js").Loaded<Api.Channel>} */
   const { data: channel, error } = usePoll(path`channels/${name}`);
+  const connection = channel?.connection_details.name ?? "";
+  /** @type {import("../lib/poll.js").Loaded<Api.Connection>} */
+  const { data: client } = usePoll(connection ? path`connections/${connection}?columns=user_provided_name` : null, 0);
   if (!channel) return html`<${Pending} error=${error} />`;
-  const connection = channel.connection_details.name;
-  const detail = html`<span>${channel.user} in ${channel.vhost}, on <a href=${links.connection(connection)}>${connection}</a></span>${modes(channel)}`;
+  const detail = html`<span>${channel.user} in ${channel.vhost}, on <a href=${links.connection(connection)}>${client?.user_provided_name ?? connection}</a></span>${modes(channel)}`;
   return html`
     <${PageHeader} title="Channel ${channel.number}" parent=${["Channels", href("channels")]} detail=${detail} />
     <div class="stats">

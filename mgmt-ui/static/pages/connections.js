@@ -2,7 +2,7 @@ import { Dialog, Opener } from "../components/dialog.js";
 import { Field } from "../components/form.js";
 import { Badge, Card, countCell, PageHeader, Pending, Stat, TableFacts } from "../components/layout.js";
 import { PagedTable, rateColumn, vhostColumn } from "../components/table.js";
-import { change, path, user } from "../lib/api.js";
+import { path, request, user } from "../lib/api.js";
 import { bytes, dateTime, duration, perSecond, plural, rateOf, text } from "../lib/format.js";
 import { usePoll } from "../lib/poll.js";
 import { html } from "../lib/preact.js";
@@ -54,7 +54,7 @@ function CloseDialog({ connection }) {
   async function close({ reason }) {
     // fetch sends each character of a header as one byte.
     const utf8 = String.fromCharCode(...new TextEncoder().encode(reason));
-    await change("DELETE", path`connections/${connection.name}`, undefined, reason ? { "X-Reason": utf8 } : {});
+    await request("DELETE", path`connections/${connection.name}`, { headers: reason ? { "X-Reason": utf8 } : {} });
     go(href("connections"));
     return `Closed ${title(connection)}.`;
   }

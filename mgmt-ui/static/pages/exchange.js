@@ -4,7 +4,7 @@ import { Destroy, Opener } from "../components/dialog.js";
 import { Badge, Card, Empty, exchangeLink, Facts, PageHeader, Pending, traits } from "../components/layout.js";
 import { PublishDialog } from "../components/publish.js";
 import { Settings } from "../components/settings.js";
-import { change, exchangeName, exchangePath, withQuery } from "../lib/api.js";
+import { exchangeName, exchangePath, request, withQuery } from "../lib/api.js";
 import { ago, count, plural } from "../lib/format.js";
 import { EXCHANGE_ARGUMENTS } from "../lib/options.js";
 import { HISTORY, usePoll } from "../lib/poll.js";
@@ -29,7 +29,7 @@ function Loss({ exchange }) {
 function Header({ exchange }) {
   const { vhost } = exchange;
   const name = exchangeName(exchange.name);
-  const remove = () => change("DELETE", exchangePath(exchange)).then(() => go(href("exchanges")));
+  const remove = () => request("DELETE", exchangePath(exchange)).then(() => go(href("exchanges")));
   const detail = html`Exchange in ${vhost}<${Badge}>${exchange.type}<//>${traits(exchange)}`;
   return html`<${PageHeader} title=${name} parent=${["Exchanges", href("exchanges")]} detail=${detail}>
     <a class="button" href=${href("topology", { vhost, exchange: name })}>Topology</a>

@@ -58,6 +58,6 @@ export function MessageActions(choice) {
     <${Opener} disabled=${disabled} dialog=${sendBack}>Send back<//>
     <${Opener} disabled=${disabled} dialog=${moveTo}>Move<//>
     <button disabled=${disabled || all} onClick=${() => save(choice).catch((error) => notify(error.message))}>Download</button>
-    <${Opener} disabled=${disabled} kind="destructive" dialog=${remove}>Delete<//>
+    <${Opener} disabled=${disabled} kind="destructive" dialog=${remove}>Delete chosen<//>
   </div>`;
 }

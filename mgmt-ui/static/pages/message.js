@@ -25,9 +25,9 @@ function formatBody(message) {
 const deathRow = (vhost, death) =>
   html`<li>
     <strong>${text(death.reason)}</strong> in ${queueLink({ vhost, name: text(death.queue) })}
-    ${Number(death.count) > 1 && `, ${count(Number(death.count))} times`}
+    ${typeof death.count === "number" && death.count > 1 && `, ${count(death.count)} times`}
     <small>
-      ${dateTime(Number(death.time) * 1000)}, sent to ${exchangeName(text(death.exchange))}${" as "}
+      ${dateTime(Number(text(death.time)) * 1000)}, sent to ${exchangeName(text(death.exchange))}${" as "}
       ${[death["routing-keys"]].flat().map(text).join(", ")}
     </small>
   </li>`;

@@ -1,7 +1,7 @@
 import { DepthChart, RateChart } from "../components/chart.js";
 import { Opener } from "../components/dialog.js";
 import { Badge, Card, Empty, PageHeader, Pending, Stat } from "../components/layout.js";
-import { within, withQuery } from "../lib/api.js";
+import { exchangeName, within, withQuery } from "../lib/api.js";
 import { bytes, count, duration, plural } from "../lib/format.js";
 import { HISTORY, usePoll } from "../lib/poll.js";
 import { html } from "../lib/preact.js";
@@ -31,7 +31,7 @@ function attentionRow(item) {
   return html`<li key=${item.kind + item.vhost + item.name}>
     <${Badge} tone=${kind?.tone}>${kind?.label ?? item.kind}<//>
     <div>
-      ${kind?.link ? html`<a href=${kind.link(item)}>${item.name || "amq.default"}</a>` : item.name}
+      ${kind?.link ? html`<a href=${kind.link(item)}>${exchangeName(item.name)}</a>` : item.name}
       ${item.vhost && item.vhost !== "/" && html`<span class="zero"> in ${item.vhost}</span>`}
       <small>${item.detail}</small>
     </div>

@@ -93,7 +93,7 @@ function PolicyTable({ kind, empty }) {
     { label: "Name", cell: (p) => html`${p.name}<small>priority ${p.priority}</small>` },
     vhostColumn(),
     { label: "Pattern", cell: (p) => html`<code>${p.pattern}</code><small>${p["apply-to"]}</small>` },
-    { label: "Definition", kind: "optional", cell: (p) => html`<${TableFacts} table=${p.definition} />` },
+    { label: "Definition", kind: "wide", cell: (p) => html`<${TableFacts} table=${p.definition} />` },
     kind.editable() && { label: "Actions", kind: "controls", cell: (p) => controls(kind, p) },
   ];
   return data

@@ -5,7 +5,7 @@ import { Destroy, Opener } from "../components/dialog.js";
 import { Badge, Card, exchangeLink, Facts, PageHeader, Pending, Stat, Tabs, traits } from "../components/layout.js";
 import { PublishDialog } from "../components/publish.js";
 import { Settings } from "../components/settings.js";
-import { change, queuePath, withQuery } from "../lib/api.js";
+import { change, queuePath, request, withQuery } from "../lib/api.js";
 import { bytes, count, duration, plural } from "../lib/format.js";
 import { QUEUE_ARGUMENTS } from "../lib/options.js";
 import { HISTORY, usePoll } from "../lib/poll.js";
@@ -18,14 +18,14 @@ function Loss({ queue, purge }) {
   /** @type {import("../lib/poll.js").Loaded<Api.Queue>} */
   const { data = queue } = usePoll(queuePath(queue));
   const lost = purge ? data.messages_ready + (data.messages_delayed ?? 0) : data.messages;
-  const rest = purge ? "Those that consumers hold stay." : `It cancels ${plural(data.consumers, "consumer")}.`;
+  const rest = purge ? "Unacknowledged messages stay." : `It cancels ${plural(data.consumers, "consumer")}.`;
   return html`This destroys <strong>${plural(lost, "message")}</strong> for good. ${rest}`;
 }
 
 /** @param {{queue: Api.Queue}} props */
 function Header({ queue }) {
   const { vhost, name } = queue;
-  const remove = () => change("DELETE", queuePath(queue)).then(() => go(href("queues")));
+  const remove = () => request("DELETE", queuePath(queue)).then(() => go(href("queues")));
   const detail = html`Queue in ${vhost}<${Badge}>${queue.type}<//>${traits(queue)}`;
   return html`<${PageHeader} title=${name} parent=${["Queues", href("queues")]} detail=${detail}>
     <a class="button" href=${href("topology", { vhost, queue: name })}>Topology</a>

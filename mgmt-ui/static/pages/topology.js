@@ -37,17 +37,20 @@ function parseHeaders(typed) {
   }
 }
 
-/** @param {string} vhost @param {string} name the exchange @param {string | undefined} key @param {string | undefined} headers */
-function useTrace(vhost, name, key, headers) {
-  const url = `warren/${exchangePath({ vhost, name })}/explain`;
-  /** @param {AbortSignal} signal @returns {Promise<Api.Explanation>} */
-  const explain = async (signal) =>
-    request("POST", url, { body: { routing_key: key ?? "", headers: parseHeaders(headers ?? "") }, signal });
-  return useLoad(
-    useSettled(name && (key || headers) ? JSON.stringify([url, key, headers]) : null),
-    explain,
-    INTERVAL_MS,
-  );
+/** @typedef {{vhost: string, from: string, key?: string, headers?: string}} Question */
+
+/** @param {Question} question @param {AbortSignal} signal */
+async function explain({ vhost, from, key = "", headers = "" }, signal) {
+  const body = { routing_key: key, headers: parseHeaders(headers) };
+  /** @type {Api.Explanation} */
+  const answer = await request("POST", `warren/${exchangePath({ vhost, name: from })}/explain`, { body, signal });
+  return { ...answer, from };
+}
+
+/** @param {Question | null} question */
+function useTrace(question) {
+  const asked = useSettled(question && JSON.stringify(question));
+  return useLoad(asked, (signal) => explain(JSON.parse(asked ?? ""), signal), INTERVAL_MS);
 }
 
 /** @param {{vhost: string, trace: import("../lib/poll.js").Loaded<Api.Explanation>}} props */
@@ -80,22 +83,13 @@ function CentreDialog({ vhost }) {
   <//>`;
 }
 
-/** The exchange to trace from unless one is typed: the centre, or else the first that nothing feeds. @param {import("../topology/graph.js").Graph} [graph] */
-function entrance(graph) {
-  const exchanges = [...(graph?.nodes.values() ?? [])].filter(({ kind }) => kind === "exchange");
-  const edges = [...(graph?.edges.values() ?? [])];
-  const roots = exchanges.filter(
-    ({ id }) => edges.some(({ from }) => from === id) && !edges.some(({ to }) => to === id),
-  );
-  return (exchanges.find(({ id }) => id === graph?.centre) ?? roots[0] ?? exchanges[0])?.name ?? "amq.default";
-}
-
 export function TopologyPage() {
   const { query, vhost: chosen } = useRoute();
   const vhost = oneVhost(chosen);
   const { data: graph, error } = useGraph(vhost, query);
-  const from = query.from ?? entrance(graph);
-  const trace = useTrace(vhost, graph ? from : "", query.key, query.headers);
+  const { key, headers } = query;
+  const from = query.from ?? graph?.entrance()?.name ?? "amq.default";
+  const trace = useTrace(graph && (key || headers) ? { vhost, from, key, headers } : null);
   const centre = graph?.nodes.get(graph.centre);
   /** @param {string} name */
   const bound = (name) => ({
@@ -109,10 +103,10 @@ export function TopologyPage() {
     if (graph.nodes.size === 0)
       return html`<${Empty}>Nothing to draw yet. Queues and exchanges appear here as they are declared.<//>`;
     if (!trace.data) return html`<${Drawing} graph=${graph} vhost=${vhost} />`;
-    return html`<${Drawing} graph=${graph.traced(trace.data.hops)} vhost=${vhost} origin=${idOf("exchange", from)} />`;
+    return html`<${Drawing} graph=${graph.traced(trace.data.hops)} vhost=${vhost} origin=${idOf("exchange", trace.data.from)} />`;
   }
   return html`
-    <${PageHeader} title="Topology" detail=${centre ? `Around ${centre.name}, in ${vhost}` : `All of ${vhost}`}>
+    <${PageHeader} title="Topology" detail=${centre ? `Around ${centre.name}, in virtual host ${vhost}` : `All of virtual host ${vhost}`}>
       ${(query.queue || query.exchange) && html`<a class="button" href=${hrefWith({ queue: "", exchange: "" })}>Reset</a>`}
       <${Opener} dialog=${html`<${CentreDialog} vhost=${vhost} />`}>Centre on…<//>
     <//>
@@ -126,7 +120,8 @@ export function TopologyPage() {
       ${drawing()}
       <footer class="legend">
         <span>Click to centre, and again to open.</span>
-        <i class="exchange" />Exchange<i class="queue" />Queue<i class="line" />Binding<i class="line dead-letter" />Dead letters
+        <span><i class="exchange" />Exchange</span><span><i />Queue</span>
+        <span><i class="line" />Binding</span><span><i class="line dead-letter" />Dead letters</span>
       </footer>
     </section>`;
 }

@@ -3,7 +3,7 @@ import { Check, Field } from "../components/form.js";
 import { Badge, PageHeader, Pending } from "../components/layout.js";
 import { Permissions } from "../components/permissions.js";
 import { PagedTable } from "../components/table.js";
-import { change, get, path, requireUnused, user as self } from "../lib/api.js";
+import { change, get, path, request, requireUnused, user as self } from "../lib/api.js";
 import { plural } from "../lib/format.js";
 import { usePoll } from "../lib/poll.js";
 import { html } from "../lib/preact.js";
@@ -78,7 +78,7 @@ export function UserPage({ segments: [name] }) {
   /** @type {import("../lib/poll.js").Loaded<Api.User>} */
   const { data: user, error } = usePoll(path`users/${name}?columns=name,tags`);
   if (!user) return html`<${Pending} error=${error} />`;
-  const remove = () => change("DELETE", path`users/${name}`).then(() => go(href("users")));
+  const remove = () => request("DELETE", path`users/${name}`).then(() => go(href("users")));
   return html`
     <${PageHeader} title=${name} detail=${html`User${tagBadges(user)}`}>
       <${Destroy} action="Delete" subject=${name} done="Deleted ${name}." run=${remove}><${Loss} name=${name} /><//>

@@ -3,7 +3,7 @@ import { Field } from "../components/form.js";
 import { Badge, countCell, PageHeader, Pending } from "../components/layout.js";
 import { Permissions } from "../components/permissions.js";
 import { PagedTable, rateColumn } from "../components/table.js";
-import { change, path, requireUnused } from "../lib/api.js";
+import { change, path, request, requireUnused } from "../lib/api.js";
 import { plural } from "../lib/format.js";
 import { usePoll } from "../lib/poll.js";
 import { html } from "../lib/preact.js";
@@ -74,7 +74,7 @@ export function VhostPage({ segments: [name] }) {
   /** @type {import("../lib/poll.js").Loaded<Api.VHost>} */
   const { data: vhost, error } = usePoll(url);
   if (!vhost) return html`<${Pending} error=${error} />`;
-  const remove = () => change("DELETE", url).then(() => go(href("vhosts", { vhost: "" })));
+  const remove = () => request("DELETE", url).then(() => go(href("vhosts", { vhost: "" })));
   return html`
     <${PageHeader} title=${name} detail=${html`${vhost.description || "Virtual host"}${badges(vhost)}`}>
       <a class="button" href=${href("queues", { vhost: name })}>Queues</a>

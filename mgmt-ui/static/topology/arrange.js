@@ -1,7 +1,9 @@
 // A layered drawing: messages flow from left to right, and only loops point back.
 
-export const NODE = { width: 184, height: 48 };
-const COLUMN_GAP = 132;
+export const NODE = { width: 172, height: 48 };
+const COLUMN_GAP = 164;
+/** How much of the gap a bend takes, where a label needs the rest. */
+const BEND = 56;
 const ROW_GAP = 14;
 const LANE_HEIGHT = 10;
 const MARGIN = 16;
@@ -65,11 +67,18 @@ function settle(column, side) {
   }
 }
 
-/** @param {Slot[]} slots from left to right @param {number} drop keeps a loop's edge off the one that it answers */
-function curve(slots, drop) {
+/**
+ * @param {Slot[]} slots from left to right
+ * @param {number} drop keeps a loop's edge off the one that it answers
+ * @param {string} anchor of the label, whose end of the edge is kept level
+ */
+function curve(slots, drop, anchor) {
   const pieces = slots.slice(1).map((to, i) => {
-    const [bend, y] = [to.x - COLUMN_GAP / 2, to.y + drop];
-    return `H${slots[i].x + NODE.width} C${bend},${slots[i].y + drop} ${bend},${y} ${to.x},${y}`;
+    const start = anchor === "start" ? to.x - BEND : to.x - COLUMN_GAP;
+    const end = anchor === "end" ? start + BEND : to.x;
+    const [middle, y] = [(start + end) / 2, to.y + drop];
+    const arrowRoom = anchor === "start" ? 10 : 0;
+    return `H${start} C${middle},${slots[i].y + drop} ${middle},${y} ${end - arrowRoom},${y} H${to.x}`;
   });
   return `M${slots[0].x + NODE.width},${slots[0].y + drop} ${pieces.join(" ")}`;
 }
@@ -78,11 +87,13 @@ function curve(slots, drop) {
 function labelAt(slots, drop) {
   const [first, last] = [slots[0], slots[slots.length - 1]];
   const lift = drop ? drop + 14 : -6;
+  /** @param {Slot[]} neighbours */
+  const sharing = (neighbours) => neighbours.filter((slot) => slot.height === NODE.height).length;
   if (slots.length > 2) return { x: slots[1].x + NODE.width / 2, y: slots[1].y + drop - 5, anchor: "middle" };
-  if (last.before.length > first.after.length)
-    return { x: first.x + NODE.width + 8, y: first.y + lift, anchor: "start" };
-  if (last.before.length === 1) return { x: last.x - 12, y: last.y + lift, anchor: "end" };
-  return { x: last.x - COLUMN_GAP / 2, y: (first.y + last.y) / 2 + lift, anchor: "middle" };
+  if (sharing(last.before) <= 1) return { x: last.x - 10, y: last.y + lift, anchor: "end" };
+  if (sharing(first.after) <= 1) return { x: first.x + NODE.width + 8, y: first.y + lift, anchor: "start" };
+  // Off the middle, where edges that cross would share the place.
+  return { x: last.x - COLUMN_GAP * 0.38, y: first.y + (last.y - first.y) * 0.75 + lift, anchor: "middle" };
 }
 
 /** @param {import("./graph.js").Graph} graph */
@@ -93,7 +104,7 @@ export function arrange(graph) {
     .sort()
     .flatMap((id) => graph.edges.get(id) ?? [])
     .filter(({ from, to }) => from !== to);
-  const ranks = rank(graph.centre ? [graph.centre, ...ids] : ids, edges);
+  const ranks = rank([...new Set([graph.entrance()?.id ?? ids[0], ...ids])], edges);
   /** @type {Slot[][]} */
   const columns = [];
   /** @param {number} column @param {number} height */
@@ -132,11 +143,9 @@ export function arrange(graph) {
     width: Math.max(...all.map(({ x }) => x)) + NODE.width + MARGIN,
     height: Math.max(...all.map(({ y }) => y)) + NODE.height / 2 + MARGIN,
     slots,
-    edges: routes.map(({ edge, backward, through, drop }) => ({
-      ...edge,
-      backward,
-      path: curve(through, drop),
-      label: labelAt(through, drop),
-    })),
+    edges: routes.map(({ edge, backward, through, drop }) => {
+      const label = labelAt(through, drop);
+      return { ...edge, backward, label, path: curve(through, drop, label.anchor) };
+    }),
   };
 }

@@ -4,7 +4,7 @@ import { hrefWith, links } from "../lib/route.js";
 import { arrange, NODE } from "./arrange.js";
 
 /** How far a wide drawing shrinks before it scrolls. */
-const SMALLEST_SCALE = 0.75;
+const SMALLEST_SCALE = 0.72;
 
 /** @typedef {import("./graph.js").GraphNode} GraphNode */
 
@@ -12,7 +12,9 @@ const SMALLEST_SCALE = 0.75;
 function caption({ kind, object, missing }) {
   if (missing) return "does not exist";
   if (!object) return kind === "more" ? "see the list" : kind;
-  if (kind === "exchange") return `${object.type} · ${perSecond(rateOf(object, "publish_in"))}`;
+  // An exchange counts only what clients publish to it, so a zero would mislead.
+  const published = rateOf(object, "publish_in");
+  if (kind === "exchange") return published ? `${object.type} · ${perSecond(published)}` : object.type;
   return `${compact(object.messages ?? 0)} queued · ${perSecond(rateOf(object, "publish"))}`;
 }
 
@@ -34,7 +36,7 @@ function edgeLine({ via, lit, backward, path }) {
 
 /** @param {ReturnType<typeof arrange>["edges"][0]} edge */
 function edgeLabel({ lit, labels: [...all], label: { x, y, anchor } }) {
-  const words = all.length > 1 ? `${clip(all[0], 14)} +${all.length - 1}` : clip(all[0] ?? "", 18);
+  const words = all.length > 1 ? `${clip(all[0], 14)} +${all.length - 1}` : clip(all[0] ?? "", 17);
   return html`<text class=${classes("label", lit && "lit")} x=${x} y=${y} text-anchor=${anchor}><title>${all.join("\n")}</title>${words}</text>`;
 }
 
@@ -52,7 +54,7 @@ export function Drawing({ graph, vhost, origin }) {
       <g transform="translate(${slots[id].x} ${slots[id].y - NODE.height / 2})">
         <title>${name}${neglected ? " (no consumer)" : ""}</title>
         <rect width=${NODE.width} height=${NODE.height} rx=${kind === "exchange" ? NODE.height / 2 : 6} />
-        <text x=${NODE.width / 2} y="21">${clip(name, 24)}</text>
+        <text x=${NODE.width / 2} y="21">${clip(name, 23)}</text>
         <text x=${NODE.width / 2} y="37" class="caption">${caption(node)}</text>
       </g>
     </a>`;

@@ -64,7 +64,17 @@ export class Graph {
     if (alternate !== undefined) this.link(node, this.node("exchange", alternate), "alternate", "alternate");
     if (dead === undefined) return;
     const target = dead === "" && key ? this.node("queue", key) : this.node("exchange", dead);
-    this.link(node, target, "dead-letter", dead && key ? `dead: ${key}` : "dead letters");
+    this.link(node, target, "dead-letter", dead && key ? `as ${key}` : "dead letters");
+  }
+
+  /** Where messages most likely enter: the centre, or else the exchange with the most bindings from it and the fewest to it. */
+  entrance() {
+    const bindings = [...this.edges.values()].filter(({ via }) => via === "binding");
+    /** @param {GraphNode} node */
+    const weight = ({ id }) => bindings.reduce((sum, { from, to }) => sum + Number(from === id) - Number(to === id), 0);
+    const exchanges = [...this.nodes.values()].filter(({ kind }) => kind === "exchange");
+    exchanges.sort((a, b) => weight(b) - weight(a) || a.id.localeCompare(b.id));
+    return exchanges.find(({ id }) => id === this.centre) ?? exchanges.at(0);
   }
 
   /** A copy with the path of a message lit, and added where it was not drawn. @param {Api.Explanation["hops"]} hops */
