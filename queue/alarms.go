@@ -3,6 +3,7 @@ package queue
 import (
 	"errors"
 	"io/fs"
+	"math"
 )
 
 // Alarms say why publishers have to wait. Consumers never do.
@@ -14,9 +15,12 @@ const (
 
 	// ballastName is a file that holds space for the day that others fill the
 	// volume, so that the queues can still be drained.
-	ballastName  = "reserve"
-	ballastFiles = 2
+	ballastName = "reserve"
+	// journalRoom is how many files the journal can always add.
+	journalRoom = 2
 )
+
+var errNoRoom = errors.New("the disk is full")
 
 // Alarms returns the alarms that are raised.
 func (s *Store) Alarms() Alarms {
@@ -78,23 +82,44 @@ func (k *keeper) checkDisk() {
 		needed += k.config.FileSize // so that the alarm does not flutter
 	}
 	k.setAlarm(diskAlarm, free < needed || k.pagingFailed)
-	if free < ballastFiles*k.config.FileSize {
+	if free < k.ballastSize() {
 		if err := k.config.FS.Remove(ballastName); err == nil || errors.Is(err, fs.ErrNotExist) {
-			k.ballast = false
+			k.ballast = 0
 		}
 	}
 }
 
-func (k *keeper) keepBallast() {
-	size := ballastFiles * k.config.FileSize
-	if k.ballast || k.diskFree.Load() < k.config.DiskReserve+k.resident.Load()+2*size {
+// ballastSize is what the worst checkpoint takes, and the journal meanwhile.
+func (k *keeper) ballastSize() int64 {
+	return (k.resident.Load()/k.config.FileSize + journalRoom + 1) * k.config.FileSize
+}
+
+// keepBallast has the ballast follow the memory in use, if there is room.
+func (k *keeper) keepBallast(mayShrink bool) {
+	size := k.ballastSize()
+	if k.ballast >= size && (!mayShrink || k.ballast < 2*size) || k.diskFree.Load()+k.ballast < k.config.DiskReserve+2*size {
 		return
 	}
-	f, err := k.config.FS.Create(ballastName)
+	open := k.config.FS.Create
+	if k.ballast > 0 && k.ballast < size {
+		open = k.config.FS.Open
+	}
+	f, err := open(ballastName)
 	if err == nil {
 		err = errors.Join(f.Allocate(size), f.Close())
 	}
-	if k.ballast = err == nil; err != nil {
+	if k.ballast = size; err != nil {
+		k.ballast = 0
 		k.complain("cannot reserve disk space", err)
 	}
+}
+
+// room returns how much may go to segments. The rest is the journal's, which
+// acknowledgements need.
+func (k *keeper) room() int64 {
+	free, err := k.config.FS.Free()
+	if err != nil {
+		return math.MaxInt64 // the write will tell
+	}
+	return free - journalRoom*k.config.FileSize
 }

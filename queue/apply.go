@@ -62,6 +62,7 @@ func (q *Queue) makeReady(b *block, i int) {
 		return
 	}
 	if b.slots == nil {
+		b.upcoming = nil
 		q.schedule(b, b.earliest)
 	} else {
 		q.schedule(b, b.slots[i].expires)
@@ -107,6 +108,7 @@ func (q *Queue) release(b *block) {
 		q.store.noteGarbage(b.extent.size())
 	}
 	q.unschedule(b)
+	b.upcoming = nil
 	b.unload()
 	q.account(b)
 }
@@ -129,6 +131,7 @@ func (q *Queue) requeue(b *block, i int, count uint32, retryAt int64) {
 		return
 	}
 	q.delayed++
+	b.upcoming = nil
 	q.schedule(b, retryAt)
 	q.schedule(b, b.earliest)
 }

@@ -110,6 +110,7 @@ type block struct {
 	earliest  int64 // no message expires before; 0 if none does
 	due       int64 // no timer is due before; 0 if it is not in Queue.timers
 	heapIndex int
+	upcoming  []upcoming // in place of slots, while those are paged out
 }
 
 type blockRef struct {
@@ -131,6 +132,19 @@ func (b *block) message(i int) message.Message {
 		return b.data[s.start:s.end]
 	}
 	return nil
+}
+
+// slot returns where a message is, if that is known without the disk.
+func (b *block) slot(i int) (slot, bool) {
+	if b.slots != nil {
+		return b.slots[i], true
+	}
+	for _, u := range b.upcoming {
+		if u.index == i {
+			return u.slot, true
+		}
+	}
+	return slot{}, false
 }
 
 // copyOf returns a message that stays valid after the lock is released.
@@ -191,7 +205,7 @@ func (b *block) unload() {
 	}
 	slotPool.Put(b.slots)
 	b.data, b.slots, b.borrowed = nil, nil, false
-	if b.liveCount == b.readyCount {
+	if b.liveCount == b.readyCount && b.upcoming == nil {
 		sizePool.Put(b.sizes)
 		b.sizes = nil
 	}

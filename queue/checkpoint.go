@@ -29,6 +29,7 @@ type manifest struct {
 	Generation  uint64
 	From        journal.Index // replay starts here
 	Next        journal.Index // all below was synced
+	Final       bool          // the journal had ended
 	LastQueue   ID
 	LastSegment segment.ID
 	Definitions []byte
@@ -87,8 +88,10 @@ func (k *keeper) checkpoint(final bool) (saved, error) {
 		return saved{data, inUse}, nil
 	}
 	k.garbage.Add(-garbage)
-	if err = k.journal.Retire(m.From); err == nil && (final || k.Alarms().Disk) {
-		err = k.journal.DropSpares()
+	if err = k.journal.Retire(m.From); err == nil && final {
+		err = k.journal.DropSpares(0)
+	} else if err == nil && k.Alarms().Disk {
+		err = k.journal.DropSpares(journalRoom)
 	}
 	return saved{data, inUse}, errors.Join(err, k.segments.Sweep(inUse))
 }
@@ -96,7 +99,7 @@ func (k *keeper) checkpoint(final bool) (saved, error) {
 // capture puts all that is live into segments, and describes it.
 func (k *keeper) capture(final bool) (m *manifest, inUse map[segment.ID]bool, err error) {
 	k.generation++
-	m = &manifest{Generation: k.generation}
+	m = &manifest{Generation: k.generation, Final: final}
 	var queues []*Queue
 	m.Definitions, err = k.definitions.Snapshot(func() {
 		m.From, m.LastQueue, queues = k.journal.Next(), ID(k.lastID.Load()), k.allQueues()
@@ -150,10 +153,10 @@ func (k *keeper) sparseSegments(queues []*Queue) map[segment.ID]bool {
 		}
 		q.mu.Unlock()
 	}
-	sparse := map[segment.ID]bool{}
+	sparse, room := map[segment.ID]bool{}, k.room()-k.resident.Load()
 	for id, size := range live {
-		if size*sparseShare < k.segments.Size(id) {
-			sparse[id] = true
+		if size*sparseShare < k.segments.Size(id) && size < room {
+			sparse[id], room = true, room-size
 		}
 	}
 	return sparse

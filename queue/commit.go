@@ -176,7 +176,7 @@ func (c *commit) applySteps(p *part) {
 			arrived = true
 		}
 	}
-	if arrived && len(q.timers) > 0 {
+	if arrived && len(q.timers) > 0 && !q.settings.Salvage {
 		q.dispatch(c.clock() - 1) // so that a TTL of 0 lets them through to a waiting consumer
 	}
 	q.advance()
@@ -252,7 +252,7 @@ func (c *commit) settle(q *Queue, s *step) {
 }
 
 func (c *commit) giveBack(q *Queue, b *block, i int, outcome Outcome) {
-	if b.earliest != 0 && b.slots != nil && b.slots[i].expires != 0 && b.slots[i].expires <= c.clock() {
+	if b.earliest != 0 && b.slots != nil && !q.settings.Salvage && b.slots[i].expires != 0 && b.slots[i].expires <= c.clock() {
 		q.kill(b, i, Expired)
 		return
 	}

@@ -10,8 +10,9 @@ import (
 
 // extent is where a block lies in a segment. Integers are little-endian:
 //
-//	index  for each message: start (4), end (4), body size (4), expiry (8);
-//	       then a CRC-32C of those, seeded with the queue and the block
+//	index  for each message: start (4), end (4), body size (4), expiry (8) and
+//	       their CRC-32C; then a CRC-32C of all that, which is quicker to check.
+//	       Each is seeded with the queue and the first message that it covers
 //	data   for each message that was live: its CRC-32C, then the message
 //
 // Starts and ends count from the data. So one message can be read and checked
@@ -26,7 +27,7 @@ type extent struct {
 }
 
 const (
-	indexEntrySize = 20
+	indexEntrySize = 24
 	checksumSize   = 4
 )
 
@@ -36,8 +37,17 @@ func (e extent) indexSize() int    { return int(e.Count)*indexEntrySize + checks
 func (e extent) dataOffset() int64 { return e.Offset + int64(e.indexSize()) }
 func (e extent) size() int64       { return int64(e.indexSize()) + e.DataSize }
 
-func indexChecksum(index []byte, id ID, first Seq) uint32 {
-	return crc32.Update(uint32(id)<<16^uint32(first), castagnoli, index)
+func indexChecksum(b []byte, id ID, first Seq) uint32 {
+	return crc32.Update(uint32(id)<<16^uint32(first), castagnoli, b[:len(b)-checksumSize])
+}
+
+// seal writes the checksum that b ends in, and sealed checks it.
+func seal(b []byte, id ID, first Seq) {
+	le.PutUint32(b[len(b)-checksumSize:], indexChecksum(b, id, first))
+}
+
+func sealed(b []byte, id ID, first Seq) bool {
+	return le.Uint32(b[len(b)-checksumSize:]) == indexChecksum(b, id, first)
 }
 
 // appendBlock encodes the live messages of a block that is in memory. The
@@ -60,28 +70,30 @@ func appendBlock(dst []byte, id ID, b *block) ([]byte, extent) {
 			le.PutUint32(entry[4:], uint32(len(dst)-dataStart))
 		}
 	}
-	entries := len(index) - checksumSize
-	le.PutUint32(index[entries:], indexChecksum(index[:entries], id, b.first))
+	for i := range b.count {
+		seal(index[i*indexEntrySize:][:indexEntrySize], id, b.seq(i))
+	}
+	seal(index, id, b.first)
 	e.DataSize = int64(len(dst) - dataStart)
 	return dst, e
 }
 
-// parseIndex decodes an index. If it is damaged, every slot is empty.
-func parseIndex(index []byte, e extent, id ID, first Seq) (slots []slot, sizes []uint32, intact bool) {
-	count, entries := int(e.Count), e.indexSize()-checksumSize
+// parseIndex decodes an index. A damaged entry gives an empty slot that is long
+// overdue, so that it leaves even a queue that only timers empty.
+func parseIndex(index []byte, e extent, id ID, first Seq) (slots []slot, sizes []uint32, damaged int) {
+	count := int(e.Count)
 	slots, sizes = slotPool.Get(count)[:count], sizePool.Get(count)[:count]
-	intact = len(index) == e.indexSize() && le.Uint32(index[entries:]) == indexChecksum(index[:entries], id, first)
-	if !intact {
-		clear(slots)
-		clear(sizes)
-		return slots, sizes, false
-	}
+	intact := len(index) == e.indexSize() && sealed(index, id, first)
 	for i := range slots {
-		entry := index[i*indexEntrySize:]
-		slots[i] = slot{le.Uint32(entry), le.Uint32(entry[4:]), int64(le.Uint64(entry[12:]))}
-		sizes[i] = le.Uint32(entry[8:])
+		entry := index[min(i*indexEntrySize, len(index)):]
+		if intact || len(entry) >= indexEntrySize && sealed(entry[:indexEntrySize], id, first+Seq(i)) {
+			slots[i] = slot{le.Uint32(entry), le.Uint32(entry[4:]), int64(le.Uint64(entry[12:]))}
+			sizes[i] = le.Uint32(entry[8:])
+		} else {
+			slots[i], sizes[i], damaged = slot{expires: 1}, 0, damaged+1
+		}
 	}
-	return slots, sizes, true
+	return slots, sizes, min(damaged, int(e.Live))
 }
 
 // checked returns the message of a slot, or nil if it is damaged. The bytes

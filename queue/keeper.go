@@ -36,7 +36,7 @@ type keeper struct {
 	checkpointedAt time.Time
 	paged          int64 // bytes, since the last checkpoint
 	pagingFailed   bool
-	ballast        bool
+	ballast        int64 // its size
 }
 
 func (k *keeper) init(s *Store) {
@@ -63,10 +63,11 @@ func (k *keeper) run() {
 	for {
 		select {
 		case <-k.kicks:
+			k.keepBallast(false)
 		case taken := <-k.requests:
 			taken <- k.snapshot()
 		case <-ticker.C:
-			k.keepBallast()
+			k.keepBallast(true)
 		case <-k.stopped:
 			return
 		}
@@ -98,7 +99,7 @@ func (k *keeper) pass() bool {
 			return false
 		}
 	} else if time.Since(k.checkpointedAt) > tidyInterval {
-		if err := k.journal.DropSpares(); err != nil {
+		if err := k.journal.DropSpares(0); err != nil {
 			k.complain("cannot remove spare journal files", err)
 		}
 	}
@@ -115,7 +116,9 @@ func (k *keeper) checkpointDue() bool {
 	}
 	interval := tidyInterval
 	if k.Alarms().Disk {
-		interval = diskInterval / 2
+		if interval = diskInterval / 2; size > k.config.FileSize {
+			interval = 0 // acknowledgements need the old file's space
+		}
 	}
 	reclaimable := garbage > 0 || (size > k.config.FileSize || k.segments.Len() > 0) && k.journal.Next() != k.checkpointedTo
 	return reclaimable && time.Since(k.checkpointedAt) >= interval

@@ -5,9 +5,11 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"syscall"
 	"time"
 
 	"github.com/warren/warren/internal/buffer"
+	"github.com/warren/warren/internal/vfs"
 )
 
 // depth is how much of a block is needed in memory.
@@ -62,6 +64,8 @@ func (s *Store) read(e extent, p []byte, offset int64) ([]byte, error) {
 	n, err := s.segments.ReadAt(e.Segment, p, offset)
 	if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
 		err = nil
+	} else if errors.Is(err, syscall.EIO) {
+		s.noteDamage(vfs.Damage{File: e.Segment.String(), Offset: e.Offset, Detail: "the disk cannot read this; its messages wait until it can, or are purged"})
 	}
 	return p[:n], err
 }
@@ -107,10 +111,7 @@ func (q *Queue) readBlock(e extent, first Seq, need depth) (loadedBlock, error) 
 	if err != nil {
 		return loaded, err
 	}
-	var intact bool
-	if loaded.slots, loaded.sizes, intact = parseIndex(index, e, q.id, first); !intact {
-		loaded.damaged = int(e.Live)
-	}
+	loaded.slots, loaded.sizes, loaded.damaged = parseIndex(index, e, q.id, first)
 	if need == indexOnly {
 		return loaded, nil
 	}
@@ -129,7 +130,7 @@ func (q *Queue) install(b *block, loaded loadedBlock) {
 		q.store.noteDamagedExtent(b.extent, loaded.damaged)
 	}
 	slotPool.Put(b.slots)
-	b.data, b.slots, b.wantedAt = loaded.data, loaded.slots, time.Now().UnixMilli()
+	b.data, b.slots, b.upcoming, b.wantedAt = loaded.data, loaded.slots, nil, time.Now().UnixMilli()
 	if b.sizes != nil {
 		sizePool.Put(loaded.sizes)
 	} else {
@@ -168,7 +169,7 @@ func (q *Queue) fetchFromBlock(out []stored, seqs []Seq) ([]stored, error) {
 		return append(out, stored{}), nil
 	}
 	ref, e, before := b.ref(), b.extent, len(out)
-	if b.slots == nil {
+	if _, known := b.slot(int(seqs[0] - b.first)); !known {
 		q.mu.Unlock()
 		return out, q.load(ref, indexOnly)
 	}
@@ -178,10 +179,14 @@ func (q *Queue) fetchFromBlock(out []stored, seqs []Seq) ([]stored, error) {
 		if seq < b.first || seq >= b.seq(b.count) || !b.live.has(i) {
 			break
 		}
+		s, known := b.slot(i)
+		if !known {
+			break
+		}
 		if out = append(out, stored{durable: b.durable.has(i)}); b.data != nil {
 			out[len(out)-1].Message = b.copyOf(i)
 		} else {
-			onDisk = append(onDisk, b.slots[i])
+			onDisk = append(onDisk, s)
 		}
 	}
 	q.mu.Unlock()

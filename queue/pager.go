@@ -99,8 +99,7 @@ func (q *Queue) evict(jobs []*writeJob, target int64) (_ []*writeJob, freed int6
 		}
 		freed += b.footprint
 		if b.lane.seal(b); b.clean() {
-			b.unload()
-			q.account(b)
+			q.pageOut(b)
 		} else {
 			jobs = append(jobs, &writeJob{q: q, blockRef: b.ref(), evict: true})
 		}
@@ -131,12 +130,15 @@ func (k *keeper) write(jobs []*writeJob) error {
 
 func (k *keeper) writeSegments(jobs []*writeJob) error {
 	for len(jobs) > 0 {
+		if k.room() <= 0 {
+			return errNoRoom
+		}
 		w, err := k.segments.Create()
 		if err != nil {
 			return err
 		}
-		n, readErr := k.fill(w, jobs)
-		if err := cmp.Or(w.Finish(), readErr); err != nil {
+		n := k.fill(w, jobs)
+		if err := w.Finish(); err != nil {
 			return err
 		}
 		for _, job := range jobs[:n] {
@@ -149,19 +151,10 @@ func (k *keeper) writeSegments(jobs []*writeJob) error {
 }
 
 // fill writes jobs until the segment is full, and returns how many.
-func (k *keeper) fill(w *segment.Writer, jobs []*writeJob) (n int, err error) {
+func (k *keeper) fill(w *segment.Writer, jobs []*writeJob) (n int) {
 	buf := buffer.Bytes.Get(2 * writeSize)
 	for ; n < len(jobs) && w.Size+int64(len(buf)) < k.config.FileSize; n++ {
-		job := jobs[n]
-		if err = job.q.load(job.blockRef, indexAndData); err != nil {
-			break
-		}
-		job.q.mu.Lock()
-		if offset := w.Size + int64(len(buf)); job.valid() {
-			buf, job.written = appendBlock(buf, job.q.id, job.block)
-			job.written.Segment, job.written.Offset = w.ID, offset
-		}
-		job.q.mu.Unlock()
+		buf = jobs[n].encode(buf, w)
 		if len(buf) >= writeSize {
 			w.Append(buf)
 			buf = buf[:0]
@@ -169,7 +162,35 @@ func (k *keeper) fill(w *segment.Writer, jobs []*writeJob) (n int, err error) {
 	}
 	w.Append(buf)
 	buffer.Bytes.Put(buf)
-	return n, err
+	return n
+}
+
+// encode appends the block to buf, which is about to be appended to w.
+func (job *writeJob) encode(buf []byte, w *segment.Writer) []byte {
+	q := job.q
+	err := q.load(job.blockRef, indexAndData)
+	q.mu.Lock()
+	defer q.unlock()
+	switch offset := w.Size + int64(len(buf)); {
+	case !job.valid():
+	case err != nil: // so it has an extent, and can stay there
+		q.store.complain("cannot read messages to compact them", err)
+		job.written = job.extent
+	default:
+		buf, job.written = appendBlock(buf, q.id, job.block)
+		job.written.Segment, job.written.Offset = w.ID, offset
+		// Many sparse blocks fit one segment, and would not fit memory.
+		if job.evict && job.clean() {
+			q.pageOut(job.block)
+		}
+	}
+	return buf
+}
+
+func (q *Queue) pageOut(b *block) {
+	b.keepUpcoming()
+	b.unload()
+	q.account(b)
 }
 
 func (job *writeJob) finish() {
@@ -180,7 +201,8 @@ func (job *writeJob) finish() {
 		q.store.garbage.Add(job.written.size())
 		return
 	}
-	if job.extent = job.written; job.evict {
+	// Slots without data describe the old extent.
+	if job.extent, job.upcoming = job.written, nil; job.evict || job.data == nil {
 		job.unload()
 		q.account(job.block)
 	}

@@ -99,18 +99,24 @@ func (q *Queue) Configure(s Settings) {
 	q.mu.Lock()
 	defer q.unlock()
 	q.settings, q.claimed = s, true
+	if s.Salvage {
+		for _, g := range q.dying {
+			q.each(g.Run, q.makeReady)
+		}
+		q.dying, q.dyingCount = nil, 0
+	}
 	q.advance()
 }
 
 // advance does all that has become possible: it serves consumers, then applies
 // deadlines and limits to what is left.
 func (q *Queue) advance() {
-	if !q.running || q.deleted {
+	if !q.running || q.deleted || !q.claimed {
 		return
 	}
 	now := q.now()
 	q.dispatch(now)
-	if len(q.timers) > 0 {
+	if now != 0 {
 		q.runTimers(now)
 	}
 	q.trim()

@@ -53,6 +53,9 @@ func (s *Store) Recover(d Definitions) error {
 	if err := s.journal.Replay(m.From, r); err != nil {
 		return err
 	}
+	if next := s.journal.Next(); next < m.Next || !m.Final && m.Generation > 0 && len(s.journal.Files()) == 0 {
+		s.noteDamage(vfs.Damage{File: "journal", Detail: fmt.Sprintf("the entries from %d on are missing", next)})
+	}
 	for _, q := range s.allQueues() {
 		if err := q.recount(); err != nil {
 			return err

@@ -46,6 +46,8 @@ type Settings struct {
 	// Delays makes a queue that nobody consumes: every message is persistent, and
 	// goes to the Forwarder once its [Publish.Delay] is over.
 	Delays bool
+	// Salvage is for messages whose definition was lost: none expires or dies.
+	Salvage bool
 
 	TTL       Limit // in milliseconds
 	MaxLength Limit // of ready messages

@@ -24,7 +24,7 @@ func deadline(now, wait int64) int64 {
 
 // now spares a queue without timers the cost of the clock.
 func (q *Queue) now() int64 {
-	if len(q.timers) == 0 {
+	if len(q.timers) == 0 || q.settings.Salvage {
 		return 0
 	}
 	return time.Now().UnixMilli()
@@ -54,10 +54,6 @@ func (q *Queue) unschedule(b *block) {
 func (q *Queue) runTimers(now int64) {
 	for len(q.timers) > 0 && q.timers[0].due <= now {
 		b := q.timers[0]
-		if b.slots == nil {
-			q.want(b, indexOnly) // the worker advances the queue when it has it
-			break
-		}
 		until := now
 		for _, rival := range q.timers[1:min(3, len(q.timers))] {
 			if rival.first < b.first { // on a tie the earlier message goes first
@@ -66,7 +62,12 @@ func (q *Queue) runTimers(now int64) {
 				until = min(until, rival.due)
 			}
 		}
-		q.fire(b, until)
+		if b.slots != nil {
+			q.fire(b, until)
+		} else if !q.fireUpcoming(b, until) {
+			q.want(b, indexOnly) // the worker advances the queue when it has it
+			break
+		}
 	}
 	q.dispatch(now) // retries that have come due
 	if len(q.timers) > 0 && q.timers[0].due > now {
@@ -107,6 +108,51 @@ func (q *Queue) fire(b *block, until int64) {
 	for _, i := range expired {
 		q.kill(b, int(i), Expired)
 	}
+}
+
+// upcoming is one of the next messages of a block to expire. With deadlines
+// scattered over more blocks than fit memory, each would otherwise cost the
+// reading of a whole index.
+type upcoming struct {
+	slot
+	index int
+}
+
+const maxUpcoming = 64
+
+// keepUpcoming notes the next deadlines of a block whose index was read for its
+// timers, and is about to be paged out.
+func (b *block) keepUpcoming() {
+	waitsForRetry := slices.ContainsFunc(b.returns, func(r returned) bool { return r.RetryAt != 0 })
+	if b.data != nil || b.slots == nil || b.due == 0 || waitsForRetry {
+		return
+	}
+	all := make([]upcoming, 0, blockMessages)
+	for i := range b.ready.all {
+		if b.slots[i].expires != 0 {
+			all = append(all, upcoming{b.slots[i], i})
+		}
+	}
+	slices.SortFunc(all, func(x, y upcoming) int { return cmp.Or(cmp.Compare(x.expires, y.expires), x.index-y.index) })
+	b.upcoming = append([]upcoming(nil), all[:min(len(all), maxUpcoming)]...)
+}
+
+// fireUpcoming is fire for a block whose index is paged out. It reports false if
+// the upcoming deadlines do not reach beyond what is due.
+func (q *Queue) fireUpcoming(b *block, until int64) bool {
+	next := slices.IndexFunc(b.upcoming, func(u upcoming) bool { return u.expires > until })
+	if next < 0 {
+		return false
+	}
+	due := b.upcoming[:next]
+	q.unschedule(b)
+	q.schedule(b, b.upcoming[next].expires)
+	for _, u := range due {
+		if b.ready.has(u.index) {
+			q.kill(b, u.index, Expired)
+		}
+	}
+	return true
 }
 
 // wakeAt has the queue advanced, and its worker run, no later than at.

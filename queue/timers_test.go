@@ -5,6 +5,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/warren/warren/internal/vfs/memfs"
 )
 
 // onTime reports whether something took its wait, give or take the rounding.
@@ -56,7 +58,18 @@ func TestPagedOutMessagesExpireOnTimeAcrossARestart(t *testing.T) {
 		}
 		time.Sleep(3 * time.Second)
 		b.restart(true)
+		reads := 0
+		b.dir.SetHook(func(op memfs.Op, _ string) error {
+			if op == memfs.Read {
+				reads++
+			}
+			return nil
+		})
 		time.Sleep(4 * time.Second)
+		b.dir.SetHook(nil)
+		if due := len(ttls) * 3 / 5; reads > due*5/4 {
+			t.Errorf("%d reads for about %d scattered deadlines", reads, due)
+		}
 		deaths := b.takeDeaths()
 		if len(deaths) != len(ttls) {
 			t.Fatalf("%d of %d expired", len(deaths), len(ttls))

@@ -130,6 +130,7 @@ func (v *VHost) newReplyQueue() *Queue {
 	store := v.broker.store
 	q := &Queue{Queue: store.Queue(store.NewID(), false), vhost: v, def: QueueDef{VHost: v.name, Name: ReplyTo + "." + rand.Text()}}
 	q.effective.Store(new(effectiveQueue))
+	q.Configure(queue.Settings{})
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.replies[q.def.Name] = q

@@ -18,9 +18,7 @@ func (w *walker) republish(b *queue.Batch, x *Exchange, e *message.Envelope, bod
 	_ = describe(&p, e.Properties, h.delay)
 	p.Message, w.targets = b.NewMessage(e, body), w.targets[:0]
 	if x != nil {
-		if w.walk(x, e, h.cc, p.Delay); len(w.targets) == 0 {
-			x.noteMiss(e.Key, e.Time)
-		}
+		w.walk(x, e, h.cc, p.Delay)
 	}
 	return p
 }
@@ -40,6 +38,9 @@ func (r *releaser) Forward(b *queue.Batch, m message.Message, _ queue.Reason) (q
 	r.x.vhost.mu.RLock()
 	defer r.x.vhost.mu.RUnlock()
 	p := r.republish(b, r.x, &e, m.Body())
+	if len(r.targets) == 0 {
+		r.x.noteMiss(e.Key, e.Time)
+	}
 	return p, r.targets, false
 }
 
@@ -77,8 +78,12 @@ func (u *undertaker) Forward(b *queue.Batch, m message.Message, why queue.Reason
 	v := u.from.vhost
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	p := u.republish(b, v.exchanges[u.to.Exchange], &e, m.Body())
+	x := v.exchanges[u.to.Exchange]
+	p := u.republish(b, x, &e, m.Body())
 	keep := u.insist && len(u.targets) == 0
+	if x != nil && len(u.targets) == 0 && !keep {
+		x.noteMiss(e.Key, e.Time)
+	}
 	for _, name := range died {
 		text, _ := name.Bytes()
 		if q := v.queues[string(text)]; q != nil {

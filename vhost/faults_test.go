@@ -291,17 +291,21 @@ func TestDamagedCheckpointRemovesNoQueue(t *testing.T) {
 }
 
 func TestMessagesOutliveTheirDamagedDefinition(t *testing.T) {
+	synctest.Test(t, messagesOutliveTheirDamagedDefinition)
+}
+
+func messagesOutliveTheirDamagedDefinition(t *testing.T) {
 	dir := memfs.New()
 	n := mustOpen(t, smallFiles(dir))
-	_, _, err := n.DeclareQueue(orders)
+	_, _, err := n.DeclareQueue(durableQueue("orders", `{"x-message-ttl": 1000, "x-dead-letter-exchange": "amq.direct"}`))
 	must(t, errors.Join(err, n.publish("orders", 0, 5, 10)))
 	dir = n.crash(dir)
 	spoil(t, dir, "journal-", []byte("Name\x66orders"))
 
+	time.Sleep(time.Minute) // they are overdue, and nobody knows where they should go
 	n = mustOpen(t, smallFiles(dir))
 	defer n.mustStop(t)
-	n.Session, err = n.Broker.Session(Operator, lostAndFound)
-	must(t, err)
+	n.enter(t, lostAndFound)
 	n.expect(t, n.vhost.Queues()[0].def.Name, upTo(5))
 }
 
@@ -355,5 +359,66 @@ func TestBackupIsWholeWhileTheQueueIsDrained(t *testing.T) {
 		if damage := restored.Store().Damage(); len(damage) > 0 {
 			t.Errorf("the backup is damaged: %v", damage)
 		}
+	})
+}
+
+func TestDiskThatOthersFillCanBeDrained(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := memfs.New()
+		config := smallFiles(dir)
+		config.FileSize, config.QueueMemory, config.Memory = 128<<10, 1<<20, 1<<20
+		n := mustOpen(t, config, orders)
+		defer n.mustStop(t)
+		for first := 0; first < 500; first += 20 { // all in memory and in the journal
+			must(t, n.publish("orders", first, 20, 1000))
+			synctest.Wait()
+		}
+		dir.SetCapacity(dir.Used())
+		time.Sleep(2 * time.Second)
+		for range 500 {
+			q, d, _, err := n.Get("orders", false)
+			must(t, err)
+			var b queue.Batch
+			b.Settle(q.Queue, nil, queue.Run{First: d.Seq, Count: 1}, queue.Acked)
+			must(t, n.Store().Journal().Sync(b.Commit().All))
+			synctest.Wait()
+		}
+		n.expect(t, "orders", nil)
+	})
+}
+
+func TestJournalWaitsForADescriptor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := memfs.New()
+		n := mustOpen(t, smallFiles(dir), orders)
+		defer n.mustStop(t)
+		until := time.Now().Add(time.Second)
+		dir.SetHook(func(op memfs.Op, _ string) error {
+			if (op == memfs.Open || op == memfs.Create) && time.Now().Before(until) {
+				return syscall.EMFILE
+			}
+			return nil
+		})
+		for id := range 10 {
+			must(t, n.publish("orders", id, 1, 10))
+		}
+		n.expect(t, "orders", upTo(10))
+	})
+}
+
+func TestMissingJournalIsNamed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := memfs.New()
+		n := mustOpen(t, smallFiles(dir), orders)
+		must(t, n.publish("orders", 0, 100, 1000))
+		time.Sleep(time.Minute)
+		dir = n.crash(dir)
+		for name := range contents(t, dir, "journal-") {
+			must(t, dir.Remove(name))
+		}
+		n = mustOpen(t, smallFiles(dir))
+		defer n.mustStop(t)
+		n.expectDamageIn(t, "journal")
+		n.expect(t, "orders", upTo(100))
 	})
 }

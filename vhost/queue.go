@@ -170,6 +170,7 @@ func (q *Queue) configure() {
 	s := queue.Settings{
 		Quorum: q.def.Type == Quorum, MaxPriority: uint8(o.limit(maxPriority).Value), SingleActive: e.singleActive,
 		TTL: o.limit(messageTTL), MaxLength: o.limit(maxLength), MaxBytes: o.limit(maxBytes), DeliveryLimit: o.limit(deliveryLimit),
+		Salvage: q.vhost.name == lostAndFound,
 	}
 	switch o.text(overflow) {
 	case "reject-publish":

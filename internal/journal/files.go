@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -144,13 +145,14 @@ func (j *Journal) retire(f file) error {
 	return err
 }
 
-// DropSpares gives back the disk that retired files hold.
-func (j *Journal) DropSpares() error {
+// DropSpares gives back the disk that retired files hold, but for keep of them.
+func (j *Journal) DropSpares(keep int) error {
 	j.filesMu.Lock()
-	spares := j.spares
-	j.spares = nil
+	keep = min(keep, len(j.spares))
+	dropped := slices.Clone(j.spares[keep:])
+	j.spares = j.spares[:keep]
 	j.filesMu.Unlock()
-	return removeAll(j.fs, spares)
+	return removeAll(j.fs, dropped)
 }
 
 func removeAll(fs vfs.FS, names []string) (err error) {

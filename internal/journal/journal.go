@@ -32,7 +32,7 @@ const (
 // ErrClosed is returned to those who wait for an entry after the journal closed.
 var ErrClosed = errors.New("the journal is closed")
 
-// Waiter is woken when an entry is durable or the journal has failed.
+// Waiter is woken when an entry is durable, or when the journal fails.
 type Waiter interface {
 	// Wake must not block.
 	Wake()
@@ -99,7 +99,7 @@ func (j *Journal) Start(atLeast Index) error {
 	next := max(j.Next(), atLeast)
 	j.next.Store(uint64(next))
 	j.synced.Store(uint64(next - 1))
-	if err := errors.Join(j.DropSpares(), j.startFile(next)); err != nil {
+	if err := errors.Join(j.DropSpares(0), j.startFile(next)); err != nil {
 		return err
 	}
 	j.lazy = time.AfterFunc(lazyDelay, j.flushLazily)
@@ -161,8 +161,8 @@ func (j *Journal) Err() error {
 // Notify has the entry synced without delay, and then wakes w, unless it is nil.
 func (j *Journal) Notify(index Index, w Waiter) {
 	j.mu.Lock()
-	settled := j.Durable(index) || j.err != nil
-	if j.want(index); !settled && w != nil {
+	settled := j.Durable(index)
+	if j.want(index); !settled && w != nil && j.err == nil {
 		j.waiters = append(j.waiters, waiting{index, w})
 	}
 	j.mu.Unlock()

@@ -31,14 +31,17 @@ type Set struct {
 	damaged sync.Map     // of ID
 }
 
-// Open finds the segments. New ones get ids above all of them and above last.
+// Open finds the segments. Those above last, which no checkpoint can refer to,
+// it removes if it may. New ones get ids above all.
 func Open(fs vfs.FS, last ID) (*Set, error) {
 	s := &Set{fs: fs, last: last, sizes: map[ID]int64{}}
 	names, err := fs.List()
 	for _, name := range names {
 		var id ID
 		if _, err := fmt.Sscanf(name, nameFormat, (*uint64)(&id)); err == nil && id.String() == name {
-			s.sizes[id], s.last = 0, max(s.last, id)
+			if s.last = max(s.last, id); id <= last || fs.Remove(name) != nil {
+				s.sizes[id] = 0
+			}
 		}
 	}
 	return s, err
