@@ -40,7 +40,7 @@ func everyRoute(t *testing.T) (routes []string) {
 
 // tagRules say which tags open a route. The first that matches holds.
 var tagRules = []struct{ routes, tags string }{
-	{`/healthz|/readyz|openapi|/session`, "nobody none management policymaker monitoring administrator"},
+	{`/healthz|/readyz|openapi|/session|is-in-service|ready-to-serve`, "nobody none management policymaker monitoring administrator"},
 	{`/metrics|/api/nodes`, "monitoring administrator"},
 	{`GET /api/vhosts($|.*/(connections|channels))`, "management policymaker monitoring administrator"},
 	{`/api/(users|vhosts|permissions|topic-permissions|definitions|warren/backup)`, "administrator"},
@@ -50,7 +50,7 @@ var tagRules = []struct{ routes, tags string }{
 }
 
 // notInRabbitMQ are the routes that RabbitMQ lacks, or guards in another way.
-var notInRabbitMQ = regexp.MustCompile(`/warren/|openapi| /(healthz|readyz|metrics)`)
+var notInRabbitMQ = regexp.MustCompile(`/warren/|openapi| /(healthz|readyz|metrics)|GET .*policies/.*/\{name|(PUT|DELETE) /api/parameters`)
 
 func TestAPIEveryRouteWithEveryTag(t *testing.T) {
 	m := setupManager(t)

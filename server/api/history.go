@@ -50,13 +50,13 @@ func newHistory() *history { return &history{tick: -1, series: map[subject]*seri
 
 // record adds a reading to the tick that is being taken.
 func (h *history) record(of subject, r *reading) {
+	if *r == noReading {
+		return
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s := h.series[of]
 	if s == nil {
-		if *r == (reading{}) {
-			return
-		}
 		s = new(series)
 		h.series[of] = s
 	}

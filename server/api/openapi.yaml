@@ -125,12 +125,14 @@ paths:
   /api/health/checks/is-in-service:
     get:
       summary: Check that the broker can write to its disk
-      x-user-tag: management
+      x-user-tag: none
+      security: []
       responses: *Health
   /api/health/checks/ready-to-serve-clients:
     get:
       summary: Check that the broker can write to its disk
-      x-user-tag: management
+      x-user-tag: none
+      security: []
       responses: *Health
   /api/health/checks/port-listener/{port}:
     parameters: [{$ref: "#/components/parameters/port"}]
