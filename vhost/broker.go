@@ -109,7 +109,16 @@ func (b *Broker) adoptOrphans() error {
 func (b *Broker) SetDefaultQueueType(t QueueType) {
 	b.changing.Lock()
 	defer b.changing.Unlock()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.queueType = t
+}
+
+// DefaultQueueType returns the type of new queues in vhosts that have no default.
+func (b *Broker) DefaultQueueType() QueueType {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return cmp.Or(b.queueType, Classic)
 }
 
 // Stopping tells the broker that the clients who leave from now on were sent
