@@ -151,7 +151,11 @@ func TestAPIChallenge(t *testing.T) {
 	m := setupManager(t)
 	equal(t, "challenge", m.as("", "").want(http.StatusUnauthorized, "GET whoami", "").header.Get("WWW-Authenticate"), `Basic realm="RabbitMQ Management"`)
 	m.as(m.user, "wrong").want(http.StatusUnauthorized, "GET whoami", "")
-	warrenOnly(t, "scripts are not challenged")
+}
+
+func TestAPIDoesNotChallengeScripts(t *testing.T) {
+	warrenOnly(t, "RabbitMQ challenges them")
+	m := setupManager(t)
 	a := m.as("", "").with("X-Requested-With", "x").want(http.StatusUnauthorized, "GET whoami", "", "not_authenticated")
 	equal(t, "challenge to a script", a.header.Get("WWW-Authenticate"), "")
 	m.newUser("management", "").want(http.StatusUnauthorized, "GET users", "", "not_authorised")

@@ -47,7 +47,8 @@ func TestAPIDefinitionsAsPeopleSaveThem(t *testing.T) {
 	for name, file := range map[string]string{
 		"Notepad":       "\ufeff" + strings.ReplaceAll(vhostDefinitions, "\n", " \r\n"),
 		"PowerShell":    wide,
-		"quoted values": strings.ReplaceAll(vhostDefinitions, "true", `"true"`),
+		"quoted values": strings.NewReplacer("true", `"true"`, "1000", `"1000"`, "9", `" 9"`).Replace(vhostDefinitions),
+		"stray spaces":  strings.NewReplacer(`"topic"`, `"Topic "`, `"queue"`, `" queue"`).Replace(vhostDefinitions),
 		"no durable":    strings.ReplaceAll(vhostDefinitions, `, "durable": true`, ""),
 	} {
 		v := m.newVHost()

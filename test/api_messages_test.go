@@ -3,6 +3,7 @@ package test
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -122,6 +123,8 @@ func TestAPIMove(t *testing.T) {
 	m.want(http.StatusOK, "POST queues/$V/work/get", `{"count":3,"ackmode":"reject_requeue_false"}`)
 	c := m.connect()
 	c.wantReady("dead", 3)
+	m.want(http.StatusOK, "GET queues/$V/work", "", `"dead_letter_exchange":""`, `"dead_letter_routing_key":"dead"`)
+	eventually(t, "the count of dead letters", func() bool { return ask[model.Queue](m, "GET queues/$V/work", "").DeadLettered.Rejected == 3 })
 	m.post("dead", "stray")
 	page, _ := m.peek("dead", "")
 	move := func(given model.Move) model.Moved {
@@ -192,7 +195,7 @@ func TestAPIBackup(t *testing.T) {
 	dir := t.TempDir()
 	for archive := tar.NewReader(bytes.NewReader(m.want(http.StatusOK, "GET warren/backup", "").body)); ; {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		}
 		must(t, err)

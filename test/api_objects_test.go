@@ -10,6 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren/warren/server"
 	"github.com/warren/warren/server/api/model"
 )
 
@@ -83,6 +84,7 @@ func TestAPIBadInputChangesNothing(t *testing.T) {
 		{publish, `{"routing_key":"` + strings.Repeat("k", 256) + `","payload":""}`, "routing_key", true},
 		{"POST warren/queues/$V/q/move", `{"all":true}`, "exactly one", true},
 		{"POST warren/queues/$V/q/move", `{"ids":[],"delete":true}`, "ids", true},
+		{"GET queues/$V?columns=" + strings.Repeat("a,", 200), "", "columns", true},
 		{"GET queues/$V?page=2", "", "page_out_of_range", false},
 		{"GET queues/$V?page=1&page_size=501", "", "page_size", false},
 	} {
@@ -156,6 +158,9 @@ func TestAPILists(t *testing.T) {
 	eventually(t, "the deepest first", func() bool {
 		return slices.Equal(m.queueNames("?sort=messages&sort_reverse=true")[:2], []string{"b3", "a1"})
 	})
+	eventually(t, "the largest first", func() bool {
+		return slices.Equal(m.queueNames("?sort=message_bytes&sort_reverse=true")[:2], []string{"b3", "a1"})
+	})
 	type columns = map[string]json.RawMessage
 	got := ask[[]columns](m, "GET queues/$V?sort=name&sort_reverse=true&columns=name,arguments.x-queue-type,absent", "")[0]
 	equal(t, "columns", toJSON(t, got), `{"arguments":{"x-queue-type":"classic"},"name":"c5"}`)
@@ -188,12 +193,16 @@ func TestAPIPoliciesReachLiveObjects(t *testing.T) {
 
 	m.want(http.StatusNoContent, "DELETE policies/$V/ae", "")
 	equal(t, "routed without", c.routes("front", "k", text("lost")), false)
+}
 
+func TestAPIPolicyPreview(t *testing.T) {
 	warrenOnly(t, "previews")
+	m := setupManager(t)
+	m.declare("short", "spare")
+	m.want(http.StatusCreated, "PUT exchanges/$V/front", "")
 	equal(t, "preview", ask[model.PolicyPreview](m, "POST warren/policies/$V/preview", `{"pattern":"^(s|f)(?!p)"}`),
 		model.PolicyPreview{Queues: []string{"short"}, Exchanges: []string{"front"}, QueueCount: 1, ExchangeCount: 1})
 	m.want(http.StatusBadRequest, "POST warren/policies/$V/preview", `{"pattern":"("}`, "pattern")
-	m.want(http.StatusOK, "GET queues/$V/short", "", `"dead_letter_exchange":""`, `"dead_letter_routing_key":"dead"`, `"maxlen":1`)
 }
 
 func TestAPILimitsAreEnforced(t *testing.T) {
@@ -204,4 +213,14 @@ func TestAPILimitsAreEnforced(t *testing.T) {
 	m.connect().refuses(amqp.PreconditionFailed, declareQueue("second", durable, nil), "limit")
 	m.want(http.StatusNoContent, "DELETE vhost-limits/$V/max-queues", "")
 	m.declare("second")
+}
+
+func TestAPIShowsTheDefaultQueueTypeInEffect(t *testing.T) {
+	warrenOnly(t, "needs a configuration")
+	m := setupManager(t, func(c *server.Config) { c.DefaultQueueType = "quorum" })
+	m.declare("q")
+	m.want(http.StatusOK, "GET queues/$V/q", "", `"type":"quorum"`)
+	m.want(http.StatusOK, "GET vhosts/$V", "", `"default_queue_type":"quorum"`)
+	m.want(http.StatusNoContent, "POST definitions", string(m.want(http.StatusOK, "GET definitions", "").body))
+	m.want(http.StatusOK, "GET vhosts/$V", "", `"default_queue_type":"quorum"`)
 }

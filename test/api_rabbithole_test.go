@@ -45,7 +45,6 @@ func (h hole) has(what string, want int, got listed) {
 	equal(h.t, what, got.count, want)
 }
 
-//nolint:bodyclose // ok closes each
 func TestAPIRabbitHoleManagesEveryKindOfObject(t *testing.T) {
 	m := setupManager(t)
 	h, v, user, global := m.hole(), m.newName("vhosts"), m.newName("users"), m.newName("global-parameters")
@@ -111,7 +110,6 @@ func TestAPIRabbitHoleManagesEveryKindOfObject(t *testing.T) {
 	}
 }
 
-//nolint:bodyclose // ok closes each
 func TestAPIRabbitHoleWatchesClients(t *testing.T) {
 	m := setupManager(t)
 	m.declare("q")

@@ -159,7 +159,7 @@ func listConnections(c *call) error {
 	if err != nil {
 		return err
 	}
-	return listing[*client, model.Connection]{clients, (*client).name, c.viewConnection}.reply(c)
+	return listing[*client, model.Connection]{sources: clients, name: (*client).name, view: c.viewConnection}.reply(c)
 }
 
 func getConnection(c *call) error {
@@ -184,7 +184,7 @@ func listChannels(c *call) error {
 	if err != nil {
 		return err
 	}
-	return listing[channel, model.Channel]{channelsOf(clients), channel.name, c.viewChannel}.reply(c)
+	return listing[channel, model.Channel]{sources: channelsOf(clients), name: channel.name, view: c.viewChannel}.reply(c)
 }
 
 func getChannel(c *call) error {

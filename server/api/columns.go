@@ -14,7 +14,7 @@ import (
 // columns is a tree of the JSON names that a client wants. A nil branch is wanted whole.
 type columns map[string]columns
 
-const maxColumnDepth = 8
+const maxColumns, maxColumnDepth = 200, 8
 
 // columns returns nil if everything is wanted.
 func (c *call) columns() columns {

@@ -61,7 +61,7 @@ func exchangeName(x *vhost.Exchange) string { return x.Def().Name }
 
 func listExchanges(c *call) error {
 	exchanges := slices.Concat(mapped(c.vhosts(c.sees), (*vhost.VHost).Exchanges)...)
-	return listing[*vhost.Exchange, model.Exchange]{exchanges, exchangeName, c.viewExchange}.reply(c)
+	return listing[*vhost.Exchange, model.Exchange]{sources: exchanges, name: exchangeName, view: c.viewExchange}.reply(c)
 }
 
 func getExchange(c *call) error {

@@ -133,10 +133,10 @@ func (c *call) span(name string) (span, error) {
 
 // trend is how the sum of some subjects has changed.
 type trend struct {
-	window
-	rates [measures]float64
-	times []int64   // newest first, as far back as the window goes
-	past  []reading // at those times
+	window window
+	rates  [measures]float64
+	times  []int64   // newest first, as far back as the window goes
+	past   []reading // at those times
 }
 
 func (h *history) trend(w window, subjects ...subject) (t trend) {

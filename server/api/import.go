@@ -8,6 +8,7 @@ import (
 	"io"
 	"mime"
 	"mime/multipart"
+	"strings"
 
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/server/api/model"
@@ -44,8 +45,24 @@ func parseDefinitions(data []byte, algorithm auth.Algorithm, into string) (vhost
 			p.readAccess(algorithm) // last, since hashing is slow
 		}
 	}
+	p.tidy()
 	return p.Definitions, p.err
 }
+
+// tidy mends what people type, wherever it can mean only one thing.
+func (p *parser) tidy() {
+	for i, policy := range p.Policies {
+		p.Policies[i].ApplyTo, p.Policies[i].Definition = keyword(policy.ApplyTo), vhost.Tidy(policy.Definition)
+	}
+	for i, q := range p.Queues {
+		p.Queues[i].Arguments = vhost.Tidy(q.Arguments)
+	}
+	for i, x := range p.Exchanges {
+		p.Exchanges[i].Type = keyword(x.Type)
+	}
+}
+
+func keyword(typed string) string { return strings.ToLower(strings.TrimSpace(typed)) }
 
 type parser struct {
 	vhost.Definitions
@@ -101,7 +118,7 @@ func (p *parser) readTopology() {
 		return err
 	})
 	section(p, "bindings", p.file.Bindings, model.Binding{}, []string{"source", "destination"}, func(b model.Binding) error {
-		if b.DestinationType != model.ToQueue && b.DestinationType != model.ToExchange {
+		if b.DestinationType = keyword(b.DestinationType); b.DestinationType != model.ToQueue && b.DestinationType != model.ToExchange {
 			return badRequest("destination_type: expected queue or exchange, got '%s'", b.DestinationType)
 		}
 		err := p.place(&b.VHost)

@@ -31,6 +31,8 @@ type listing[S, T any] struct {
 	sources []S // in the default order
 	name    func(S) string
 	view    func(S, window) T
+	// quickKeys spare the building of every item, for the usual ways to sort.
+	quickKeys map[string]func(S) float64
 }
 
 // list answers with items that are built already.
@@ -167,6 +169,9 @@ func (l listing[S, T]) sort(by string, reverse bool) {
 func (l listing[S, T]) keyFunc(by string) func(S) sortKey {
 	if by == "name" {
 		return func(source S) sortKey { return sortKey{text: l.name(source)} }
+	}
+	if quick := l.quickKeys[by]; quick != nil {
+		return func(source S) sortKey { return sortKey{number: quick(source)} }
 	}
 	path, item := strings.SplitN(by, ".", maxColumnDepth), new(T)
 	return func(source S) sortKey {

@@ -57,7 +57,7 @@ func getOverview(c *call) error {
 		ProductName: productName, ProductVersion: version.Warren(), WarrenVersion: version.Warren(),
 		RabbitMQVersion: version.RabbitMQ, ManagementVersion: version.RabbitMQ,
 		ClusterName: c.clusterName(), Node: c.config.NodeName, RatesMode: "basic",
-		DefaultQueueType: string(vhost.Classic), ExchangeTypes: exchangeTypes, Alarms: c.alarms(),
+		DefaultQueueType: string(c.broker.DefaultQueueType()), ExchangeTypes: exchangeTypes, Alarms: c.alarms(),
 		MessageStats: t.messageStats(&sum.reading), QueueTotals: t.depth(&sum.reading), ObjectTotals: sum.objects,
 		Listeners: mapped(listeners, func(l Listener) model.Listener {
 			return model.Listener{Node: c.config.NodeName, Protocol: l.Protocol, IPAddress: l.Addr.IP.String(), Port: l.Addr.Port}

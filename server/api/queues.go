@@ -66,7 +66,21 @@ func queueName(q *vhost.Queue) string { return q.Def().Name }
 
 func listQueues(c *call) error {
 	queues := slices.Concat(mapped(c.vhosts(c.sees), (*vhost.VHost).Queues)...)
-	return listing[*vhost.Queue, model.Queue]{queues, queueName, c.viewQueue}.reply(c)
+	return listing[*vhost.Queue, model.Queue]{sources: queues, name: queueName, view: c.viewQueue, quickKeys: c.queueKeys()}.reply(c)
+}
+
+func (c *call) queueKeys() map[string]func(*vhost.Queue) float64 {
+	level := func(m measure) func(*vhost.Queue) float64 {
+		return func(q *vhost.Queue) float64 { return float64(readQueue(new(q.Stats()))[m]) }
+	}
+	rate := func(m measure) func(*vhost.Queue) float64 {
+		return func(q *vhost.Queue) float64 { return c.history.trend(window{}, q).rates[m] }
+	}
+	return map[string]func(*vhost.Queue) float64{
+		"messages": level(messages), "messages_ready": level(messagesReady), "messages_unacknowledged": level(messagesUnacked),
+		"message_stats.publish_details.rate": rate(published), "message_stats.deliver_get_details.rate": rate(handedOut),
+		"message_stats.ack_details.rate": rate(acked),
+	}
 }
 
 func getQueue(c *call) error {

@@ -125,5 +125,8 @@ func (c *call) serve(rt route, identify identifier) (err error) {
 			return notAuthorised("access to vhost '%s' refused for user '%s'", name, c.user.Name)
 		}
 	}
+	if strings.Count(c.query.Get("columns"), ",") >= maxColumns {
+		return badRequest("columns: there are more than %d", maxColumns)
+	}
 	return rt.handle(c)
 }

@@ -11,8 +11,7 @@ import (
 
 func vhostDefinition(def vhost.VHostDef) model.VHostDefinition {
 	metadata := model.VHostMetadata{
-		Description: def.Description, Tags: def.Tags, Protected: model.Bool(def.Protected),
-		DefaultQueueType: string(cmp.Or(def.DefaultQueueType, vhost.Classic)),
+		Description: def.Description, Tags: def.Tags, Protected: model.Bool(def.Protected), DefaultQueueType: string(def.DefaultQueueType),
 	}
 	return model.VHostDefinition{Name: def.Name, VHostMetadata: metadata, Metadata: metadata}
 }
@@ -27,7 +26,7 @@ func vhostDef(given model.VHostDefinition) vhost.VHostDef {
 		def.Tags = given.Tags
 	}
 	// RabbitMQ 3 exports the word "undefined" where none is set.
-	if kind := cmp.Or(given.Metadata.DefaultQueueType, given.DefaultQueueType); kind != "undefined" {
+	if kind := keyword(cmp.Or(given.Metadata.DefaultQueueType, given.DefaultQueueType)); kind != "undefined" {
 		def.DefaultQueueType = vhost.QueueType(kind)
 	}
 	return def
@@ -36,10 +35,11 @@ func vhostDef(given model.VHostDefinition) vhost.VHostDef {
 func (c *call) vhostListing() listing[*vhost.VHost, model.VHost] {
 	vhosts := c.vhosts(c.watches)
 	byVHost, _ := c.census(vhosts, totalsOnly)
-	return listing[*vhost.VHost, model.VHost]{vhosts, (*vhost.VHost).Name, func(v *vhost.VHost, w window) model.VHost {
-		r, t := &byVHost[v.Name()].reading, c.history.trend(w, v.Name())
+	return listing[*vhost.VHost, model.VHost]{sources: vhosts, name: (*vhost.VHost).Name, view: func(v *vhost.VHost, w window) model.VHost {
+		def, r, t := v.Def(), &byVHost[v.Name()].reading, c.history.trend(w, v.Name())
+		def.DefaultQueueType = cmp.Or(def.DefaultQueueType, c.broker.DefaultQueueType())
 		return model.VHost{
-			VHostDefinition: vhostDefinition(v.Def()), ClusterState: map[string]string{c.config.NodeName: "running"},
+			VHostDefinition: vhostDefinition(def), ClusterState: map[string]string{c.config.NodeName: "running"},
 			Depth: t.depth(r), MessageStats: t.messageStats(r),
 		}
 	}}

@@ -55,7 +55,7 @@ type TopicPermission struct {
 type VHostMetadata struct {
 	Description      string `json:"description"`
 	Tags             Tags   `json:"tags"`
-	DefaultQueueType string `json:"default_queue_type"`
+	DefaultQueueType string `json:"default_queue_type,omitempty"`
 	Protected        Bool   `json:"protected_from_deletion"`
 }
 
