@@ -19,6 +19,9 @@ const (
 	Never time.Duration = -1
 	// MessageSizeCeiling is the most that [Config.MaxMessageSize] can be.
 	MessageSizeCeiling = 512 << 20
+
+	// manyDescriptors stands in for no limit on open files.
+	manyDescriptors = 1 << 20
 )
 
 // Config configures a node. The zero value of each field stands for its default.
@@ -41,6 +44,7 @@ type Config struct {
 
 	Heartbeat        time.Duration // offered to clients, or [Never]; default 60 s
 	ChannelMax       uint16        // default 2047
+	MaxConnections   int           // over AMQP; default three quarters of the limit on open files
 	MaxMessageSize   int           // of a body, in bytes; default 16 MiB
 	HandshakeTimeout time.Duration // default 10 s
 	ConsumerTimeout  time.Duration // for acknowledging a delivery, or [Never]; default 30 min
@@ -49,7 +53,7 @@ type Config struct {
 	// MemoryLimit is that of the whole process, in bytes; default 60% of [TotalMemory].
 	MemoryLimit int64
 	// QueueMemory is how many bytes of messages a queue keeps in memory before it
-	// pages to disk; default 12 MiB.
+	// pages to disk; default 8 MiB.
 	QueueMemory   int64
 	DiskFreeLimit int64 // publishers are blocked below it; default 128 MiB
 
@@ -78,6 +82,7 @@ func (c *Config) setDefaults() {
 	c.PathPrefix = strings.TrimSuffix("/"+strings.Trim(c.PathPrefix, "/"), "/")
 	c.Heartbeat = cmp.Or(c.Heartbeat, time.Minute)
 	c.ChannelMax = cmp.Or(c.ChannelMax, 2047)
+	c.MaxConnections = cmp.Or(c.MaxConnections, descriptorLimit()/4*3)
 	c.MaxMessageSize = cmp.Or(c.MaxMessageSize, 16<<20)
 	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)
 	c.ConsumerTimeout = cmp.Or(c.ConsumerTimeout, 30*time.Minute)

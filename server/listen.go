@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pires/go-proxyproto"
+	"golang.org/x/net/netutil"
 )
 
 // Protocol is what a listener speaks, by the name that the management API gives it.
@@ -73,6 +74,9 @@ func (s *Server) listen(e endpoint) (err error) {
 		l, err := net.Listen(network, addr)
 		if err != nil {
 			return fmt.Errorf("%w: free that address, or choose another with %s", err, e.flag)
+		}
+		if e.protocol != AMQP && e.protocol != AMQPS { // leaves descriptors for the disk, as MaxConnections does
+			l = netutil.LimitListener(l, max(2, descriptorLimit()/16))
 		}
 		if e.proxied {
 			l = proxyListener{l}

@@ -105,7 +105,7 @@ func (s *Server) openBroker(dir vfs.FS) error {
 func (s *Server) serveAMQP() {
 	c := &s.config
 	s.amqp = amqp.NewServer(s.broker, amqp.Config{
-		Logger: c.Logger, ClusterName: c.ClusterName, Heartbeat: max(c.Heartbeat, 0), ChannelMax: c.ChannelMax,
+		Logger: c.Logger, ClusterName: c.ClusterName, Heartbeat: max(c.Heartbeat, 0), ChannelMax: c.ChannelMax, MaxConnections: c.MaxConnections,
 		MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout, ConsumerTimeout: max(c.ConsumerTimeout, 0),
 		Mechanisms: c.Mechanisms, CertificateUser: c.CertificateUser.name,
 	})

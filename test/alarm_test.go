@@ -2,6 +2,7 @@ package test
 
 import (
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -34,6 +35,32 @@ func TestMemoryAlarmBlocksPublishersAndNotConsumers(t *testing.T) {
 	store.SetMemoryAlarm(false)
 	equal(t, "notice", receive(t, "connection.unblocked", notices), amqp.Blocking{})
 	c.wantQueue(queue, "first", "second")
+}
+
+func TestAckThatWaitsBehindABlockedPublishIsInTime(t *testing.T) {
+	warrenOnly(t, "raises an alarm")
+	const timeout = time.Second
+	c := setup(t, func(c *server.Config) { c.ConsumerTimeout = timeout })
+	queue, later, other, store := c.queue(), c.queue(), c.queue(), c.embedded.Broker().Store()
+	notices := c.conn.NotifyBlocked(make(chan amqp.Blocking, 2))
+	c.put(later, "m")
+	c.put(queue, "m")
+	delivery := c.consume(queue, 0, nil).want("m")
+	store.SetMemoryAlarm(true)
+	eventually(t, "connection.blocked", func() bool {
+		c.do(send("", other, 0, text("parked")))
+		return len(notices) > 0
+	})
+	must(t, delivery.Ack(false))
+
+	// A later delivery that times out shows that the time of this one has passed.
+	clock := c.connect()
+	clock.consume(later, 0, nil).want("m")
+	clock.wantClose(406, "timed out")
+	store.SetMemoryAlarm(false)
+	c.roundTrip()
+	c.reopen()
+	c.wantReady(queue, 0)
 }
 
 func TestDiskFreeLimitBlocksPublishers(t *testing.T) {

@@ -76,6 +76,25 @@ func TestClientThatReadsNoAnswersIsNotBufferedWithoutEnd(t *testing.T) {
 	must(t, r.socket.Close())
 }
 
+func TestFrozenClientLosesWhatItHolds(t *testing.T) {
+	warrenOnly(t, "how long it takes is Warren's own")
+	c := setup(t)
+	queue := c.queue()
+	c.put(queue, strings.Repeat(".", maxBodySize))
+	r := c.rawTuned(tuning{channelMax: offeredChannelMax, frameMax: offeredFrameMax, heartbeat: 1})
+	r.write(method(1, basicGet, u16(0), shortString(queue), u8(0)))
+	r.expect(1, basicGetOk)
+	c.wantReady(queue, 1)
+}
+
+func TestRepeatedCCHeaderIsRefused(t *testing.T) {
+	warrenOnly(t, "a second CC would get past topic permissions")
+	c := setup(t)
+	r := c.raw()
+	r.write(messageFrames(1, "", headersProperty(field("CC", 'A', sized()), field("CC", 'A', sized([]byte{'S'}, sized([]byte("key"))))), "m"))
+	r.wantClose(1, 406)
+}
+
 func TestUnfinishedWorkIsBounded(t *testing.T) {
 	warrenOnly(t, "the limit is Warren's own")
 	chunk := make([]byte, offeredFrameMax-frameOverhead)
@@ -147,7 +166,7 @@ func TestRunningOutOfDescriptorsEndsNothing(t *testing.T) {
 	warrenOnly(t, "runs the binary")
 	t.Parallel()
 	p := serve(t, t.TempDir(), func(cmd *exec.Cmd) {
-		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n 40 && exec "$@"`, "sh"}, cmd.Args...)
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n 64 && exec "$@"`, "sh"}, cmd.Args...)
 	})
 	c := p.connect()
 	queue := c.queue()
@@ -155,6 +174,7 @@ func TestRunningOutOfDescriptorsEndsNothing(t *testing.T) {
 	for range 80 {
 		idle = append(idle, p.dialRaw())
 	}
+	idle[len(idle)-1].wantHangUp()
 	// Enough for new journal files and for paging, which both open files.
 	bodies := numbers(800)
 	for i := range bodies {

@@ -18,7 +18,7 @@ import (
 
 var backlog = flag.Int("backlog", 0, "how many messages the tests of memory at depth use; they do not run with 0")
 
-const heapLimit = 64 << 20
+const heapLimit = 64_000_000
 
 func setupScale(t *testing.T) {
 	t.Helper()
@@ -28,28 +28,29 @@ func setupScale(t *testing.T) {
 	}
 }
 
+func liveHeap() uint64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
+}
+
 // watchHeap returns a function that reports the highest live heap so far, which
 // the test's own few buffers are part of.
 func watchHeap(t *testing.T) func(what string, limit uint64) {
 	var peak atomic.Uint64
-	live := func() uint64 {
-		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(sample)
-		return sample[0].Value.Uint64()
-	}
 	runtime.GC()
 	go func() {
 		for ticks := time.Tick(5 * time.Millisecond); t.Context().Err() == nil; <-ticks {
-			peak.Store(max(peak.Load(), live()))
+			peak.Store(max(peak.Load(), liveHeap()))
 		}
 	}()
 	return func(what string, limit uint64) {
 		t.Helper()
 		runtime.GC()
-		highest := max(peak.Swap(0), live())
-		t.Logf("%s: %.1f MB of live heap, %.1f MB at the peak", what, float64(live())/1e6, float64(highest)/1e6)
+		highest := max(peak.Swap(0), liveHeap())
+		t.Logf("%s: %.1f MB of live heap, %.1f MB at the peak", what, float64(liveHeap())/1e6, float64(highest)/1e6)
 		if highest > limit {
-			t.Errorf("%s took more than %d MiB", what, limit>>20)
+			t.Errorf("%s took more than %d MB", what, limit/1e6)
 		}
 	}
 }

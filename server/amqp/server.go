@@ -29,6 +29,7 @@ type Config struct {
 	ClusterName      string
 	Heartbeat        time.Duration // offered to clients, as is ChannelMax
 	ChannelMax       uint16
+	MaxConnections   int
 	MaxMessageSize   int
 	HandshakeTimeout time.Duration
 	ConsumerTimeout  time.Duration // for acknowledging a delivery; 0 for none
@@ -48,8 +49,9 @@ type Server struct {
 	blocked  atomic.Bool
 	running  sync.WaitGroup
 
-	mu    sync.Mutex
-	conns map[*conn]struct{}
+	mu        sync.Mutex
+	conns     map[*conn]struct{}
+	refusedAt time.Time // when that was last logged
 }
 
 // NewServer returns a server with no listener.
@@ -83,6 +85,14 @@ func (s *Server) start(socket net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopping.Err() != nil {
+		_ = socket.Close()
+		return
+	}
+	if len(s.conns) >= s.config.MaxConnections {
+		if time.Since(s.refusedAt) > 5*time.Second {
+			s.refusedAt = time.Now()
+			s.config.Logger.Error("refusing connections: raise --connection-max, and the limit on open files", "limit", s.config.MaxConnections)
+		}
 		_ = socket.Close()
 		return
 	}

@@ -1,0 +1,3 @@
+package server
+
+func descriptorLimit() int { return manyDescriptors }
