@@ -79,15 +79,6 @@ func (c *Config) loadDefinitions() (all vhost.Definitions, err error) {
 	return all, nil
 }
 
-// reload adds the definitions of a later start. They lift no vhost's protection.
-func (s *Server) reload(d vhost.Definitions) error {
-	for i, def := range d.VHosts {
-		v := s.broker.VHost(def.Name)
-		d.VHosts[i].Protected = def.Protected || v != nil && v.Def().Protected
-	}
-	return s.broker.Put(d)
-}
-
 // definitionFiles returns a file, or the JSON files of a directory by name.
 func definitionFiles(path string) (paths []string, err error) {
 	if path == "" {

@@ -26,6 +26,17 @@ func (b *Broker) Put(d Definitions) error {
 	})
 }
 
+// Import is [Broker.Put] for definitions from a file, which lift no vhost's
+// protection from deletion.
+func (b *Broker) Import(d Definitions) error {
+	d.VHosts = slices.Clone(d.VHosts)
+	for i, def := range d.VHosts {
+		v := b.VHost(def.Name)
+		d.VHosts[i].Protected = def.Protected || v != nil && v.Def().Protected
+	}
+	return b.Put(d)
+}
+
 // importer checks definitions against the broker as it will be with them.
 type importer struct {
 	*Broker

@@ -17,12 +17,7 @@ func (a *API) putAll(d vhost.Definitions) error {
 			d.Users[i].LoopbackOnly = existing.LoopbackOnly
 		}
 	}
-	for i, v := range d.VHosts {
-		if existing := a.broker.VHost(v.Name); existing != nil && existing.Def().Protected {
-			d.VHosts[i].Protected = true
-		}
-	}
-	return a.broker.Put(d)
+	return a.broker.Import(d)
 }
 
 var entryName = regexp.MustCompile(`(?s)^\w+\[\d+\] '.*?': `)

@@ -138,3 +138,15 @@ func (p *patience) UnmarshalText(text []byte) error {
 	*p = patience(d)
 	return nil
 }
+
+// connectionMax is 0 for as many as the descriptors allow.
+type connectionMax int
+
+func (m *connectionMax) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 10, 31)
+	if (err != nil || n == 0) && string(text) != "infinity" {
+		return expected("a number from 1, or infinity", text)
+	}
+	*m = connectionMax(n)
+	return nil
+}

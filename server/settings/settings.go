@@ -44,14 +44,15 @@ type Settings struct {
 	AMQPTLS tlsFiles `embed:"" group:"TLS for AMQP" prefix:"tls-" set:"section=ssl_options"`
 	HTTPTLS tlsFiles `embed:"" group:"TLS for HTTP" prefix:"https-" set:"section=management.ssl"`
 
-	Heartbeat        heartbeat   `group:"Limits" placeholder:"60s" keys:"heartbeat" help:"The heartbeat offered to clients, or none. A bare number is seconds."`
-	ChannelMax       channelMax  `group:"Limits" placeholder:"2047" keys:"channel_max" help:"Channels on a connection."`
-	MaxMessageSize   messageSize `group:"Limits" placeholder:"16MiB" keys:"max_message_size" help:"The largest body, at most 512MiB."`
-	HandshakeTimeout timeout     `group:"Limits" placeholder:"10s" keys:"handshake_timeout" help:"Time to open a connection. A bare number is milliseconds."`
-	ConsumerTimeout  patience    `group:"Limits" placeholder:"30m" keys:"consumer_timeout" help:"Time to acknowledge a delivery, or none. A bare number is milliseconds."`
-	MemoryLimit      memoryLimit `group:"Limits" placeholder:"60%" keys:"vm_memory_high_watermark.absolute vm_memory_high_watermark.relative" help:"A size, or a share of the machine's or the cgroup's memory."`
-	DiskFreeLimit    diskLimit   `group:"Limits" placeholder:"128MiB" keys:"disk_free_limit.absolute disk_free_limit.relative" help:"Free space below which publishers are blocked."`
-	DefaultQueueType queueType   `group:"Limits" placeholder:"classic" keys:"default_queue_type" help:"classic or quorum, where a queue and its vhost name no type."`
+	Heartbeat        heartbeat     `group:"Limits" placeholder:"60s" keys:"heartbeat" help:"The heartbeat offered to clients, or none. A bare number is seconds."`
+	ChannelMax       channelMax    `group:"Limits" placeholder:"2047" keys:"channel_max" help:"Channels on a connection."`
+	ConnectionMax    connectionMax `group:"Limits" placeholder:"N" keys:"connection_max" help:"AMQP connections; by default three quarters of the limit on open files."`
+	MaxMessageSize   messageSize   `group:"Limits" placeholder:"16MiB" keys:"max_message_size" help:"The largest body, at most 512MiB."`
+	HandshakeTimeout timeout       `group:"Limits" placeholder:"10s" keys:"handshake_timeout" help:"Time to open a connection. A bare number is milliseconds."`
+	ConsumerTimeout  patience      `group:"Limits" placeholder:"30m" keys:"consumer_timeout" help:"Time to acknowledge a delivery, or none. A bare number is milliseconds."`
+	MemoryLimit      memoryLimit   `group:"Limits" placeholder:"60%" keys:"vm_memory_high_watermark.absolute vm_memory_high_watermark.relative" help:"A size, or a share of the machine's or the cgroup's memory."`
+	DiskFreeLimit    diskLimit     `group:"Limits" placeholder:"128MiB" keys:"disk_free_limit.absolute disk_free_limit.relative" help:"Free space below which publishers are blocked."`
+	DefaultQueueType queueType     `group:"Limits" placeholder:"classic" keys:"default_queue_type" help:"classic or quorum, where a queue and its vhost name no type."`
 
 	PasswordHashing   hashing    `group:"Signing in" placeholder:"pbkdf2" keys:"password_hashing_module" help:"For new passwords: pbkdf2, or RabbitMQ's sha256, sha512 or md5."`
 	LoopbackUsers     toggles    `group:"Signing in" placeholder:"guest" keys:"loopback_users loopback_users.*" help:"Users who sign in from this host only. guest=false, or none, lets guest in from anywhere."`
@@ -108,7 +109,7 @@ func (s *Settings) Server() (c server.Config, adminPassword string, err error) {
 		AMQPAddr: string(s.AMQPAddr), AMQPSAddr: string(s.AMQPSAddr), HTTPAddr: string(s.HTTPAddr), HTTPSAddr: string(s.HTTPSAddr),
 		MetricsAddr: string(s.MetricsAddr), PathPrefix: string(s.PathPrefix), ProxyProtocol: s.ProxyProtocol,
 		AMQPTLS: s.AMQPTLS.config(), HTTPTLS: s.HTTPTLS.config(),
-		Heartbeat: time.Duration(s.Heartbeat), ChannelMax: uint16(s.ChannelMax), MaxMessageSize: int(s.MaxMessageSize),
+		Heartbeat: time.Duration(s.Heartbeat), ChannelMax: uint16(s.ChannelMax), MaxConnections: int(s.ConnectionMax), MaxMessageSize: int(s.MaxMessageSize),
 		HandshakeTimeout: time.Duration(s.HandshakeTimeout), ConsumerTimeout: time.Duration(s.ConsumerTimeout),
 		MemoryLimit: int64(s.MemoryLimit), DiskFreeLimit: int64(s.DiskFreeLimit), DefaultQueueType: vhost.QueueType(s.DefaultQueueType),
 		PasswordHashing: auth.Algorithm(s.PasswordHashing), Mechanisms: s.AuthMechanisms, LoopbackUsers: s.LoopbackUsers.over("guest"),
