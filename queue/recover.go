@@ -273,12 +273,19 @@ func (q *Queue) recount() error {
 			b.redelivered.set(i)
 		}
 	}
-	logged := q.dying
+	// A message that was salvaged can have a later fate than its doom.
+	logged, listed := q.dying, map[*block]*bitset{}
 	q.dying = nil
 	for _, g := range logged {
 		q.each(g.Run, func(b *block, i int) {
-			q.dying.add(b.seq(i), g.Reason)
-			q.dyingCount++
+			if listed[b] == nil {
+				listed[b] = new(bitset)
+			}
+			if b.state(i) == Out && !listed[b].has(i) {
+				listed[b].set(i)
+				q.dying.add(b.seq(i), g.Reason)
+				q.dyingCount++
+			}
 		})
 	}
 	return nil

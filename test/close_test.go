@@ -1,8 +1,11 @@
 package test
 
 import (
+	"errors"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -121,4 +124,14 @@ func TestCloseNamesTheMethod(t *testing.T) {
 
 func TestCloseTextFitsALongName(t *testing.T) {
 	setup(t).refuses(amqp.NotFound, findQueue(strings.Repeat("n", 255)))
+}
+
+func TestClientHangsUpFirstAfterCloseOk(t *testing.T) {
+	r := setup(t).raw()
+	r.write(closeFrame(0, connectionClose))
+	r.expect(0, connectionCloseOk)
+	must(t, r.socket.SetReadDeadline(time.Now().Add(100*time.Millisecond)))
+	if _, err := r.in.ReadByte(); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("read after close-ok: %v, want an open socket", err)
+	}
 }

@@ -84,6 +84,11 @@ func (c *conn) run() {
 	switch {
 	case errors.Is(err, errClientClosed):
 		c.send(0, &wire.ConnectionCloseOk{})
+		// The client hangs up first. One that finds the socket closed together
+		// with close-ok can take that for a fault: amqp091-go then deadlocks.
+		for c.in.discard(); c.fill() == nil; {
+			c.in.discard()
+		}
 	case ours:
 		c.send(0, f.close())
 		c.awaitCloseOk()
