@@ -1,0 +1,34 @@
+package vhost
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/warren/warren/internal/vfs/memfs"
+)
+
+func TestMoveDestroysNothing(t *testing.T) {
+	for name, tc := range map[string]struct {
+		target QueueDef
+		moved  int
+		text   string
+	}{
+		"would drop its head": {durableQueue("target", `{"x-max-length": 2}`), 2, "full after 2 messages"},
+		"too few bytes":       {durableQueue("target", `{"x-max-length-bytes": 5}`), 0, "full after 0 messages"},
+		"expires at once":     {durableQueue("target", `{"x-message-ttl": 0}`), 0, "TTL of 0"},
+		"transient":           {QueueDef{VHost: "/", Name: "target"}, 0, "not durable"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := mustOpen(t, smallFiles(memfs.New()), orders, tc.target)
+			defer n.mustStop(t)
+			must(t, n.publish("orders", 0, 5, 10))
+			result, err := n.Move("orders", nil, Destination{Queue: "target"})
+			if !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), tc.text) || result.Moved != tc.moved {
+				t.Errorf("moved %d: %v", result.Moved, err)
+			}
+			n.expect(t, "target", upTo(tc.moved))
+			n.expect(t, "orders", upTo(5)[tc.moved:])
+		})
+	}
+}
