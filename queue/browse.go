@@ -7,7 +7,7 @@ import (
 	"github.com/warren/warren/internal/message"
 )
 
-// ErrFull means that a queue that refuses messages when it is full did so.
+// ErrFull means that a queue is at one of its length limits.
 var ErrFull = errors.New("the target queue is full")
 
 // State is what a message in a queue is waiting for.
@@ -123,7 +123,7 @@ type Mover func(b *Batch, m message.Message) (p Publish, targets []*Queue, move 
 
 // Move moves or deletes the given messages, but none that is with a consumer or
 // gone. A crash leaves each in one place. It returns, once that is on disk, how
-// many have left, and stops with [ErrFull] at the first that a target refuses.
+// many have left, and stops with [ErrFull] at the first that a target has no room for.
 func (q *Queue) Move(seqs []Seq, mover Mover) (moved int, err error) {
 	var batch Batch
 	defer batch.Release()
@@ -145,7 +145,7 @@ func (q *Queue) Move(seqs []Seq, mover Mover) (moved int, err error) {
 				s.run, s.size = Run{seqs[i], 1}, int32(m.BodySize())
 			}
 		}
-		receipt, done, full := batch.commitMoves()
+		receipt, done, full := batch.commitMoves(true)
 		for _, it := range batch.items[:done] {
 			if !it.skipped {
 				moved++

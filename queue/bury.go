@@ -110,7 +110,7 @@ func (u *burial) run(batch *Batch) error {
 		}
 	}
 	done := len(messages)
-	if _, moved, full := batch.commitMoves(); full != nil {
+	if _, moved, full := batch.commitMoves(false); full != nil {
 		done = positions[moved] + 1
 		diverted = slices.DeleteFunc(diverted, func(d diversion) bool { return d.at >= done })
 		diverted = append(diverted, diversion{done - 1, full})

@@ -36,8 +36,9 @@ func (b *Batch) CommitAtomically() Receipt {
 // commitMoves is [Batch.CommitAtomically] for messages that stay where they are
 // if they are refused. It carries out those that precede the first such, and
 // returns their number and the queue that is full, if any.
-func (b *Batch) commitMoves() (Receipt, int, *Queue) {
-	c := commit{moving: true}
+// With sparing, a queue that would drop its head counts as full too.
+func (b *Batch) commitMoves(sparing bool) (Receipt, int, *Queue) {
+	c := commit{moving: true, sparing: sparing}
 	receipt := c.run(b, len(b.parts))
 	return receipt, c.limit, c.full
 }
@@ -48,7 +49,8 @@ type commit struct {
 	Receipt
 	now      int64
 	moving   bool
-	limit    int // steps that follow more items than this are left out
+	sparing  bool // a move does not push another message out either
+	limit    int  // steps that follow more items than this are left out
 	full     *Queue
 	press    bool   // some queue is far past its share of memory
 	paced    *Queue // whose consumers the publisher has to wait for
@@ -140,13 +142,13 @@ func (c *commit) vetMoves(group []*part) {
 		q := p.q
 		var count, bytes int64
 		for _, s := range p.steps {
-			if q.settings.Overflow == DropHead && !q.deleted || int(s.items) > c.limit {
+			if q.settings.Overflow == DropHead && !c.sparing && !q.deleted || int(s.items) > c.limit {
 				break
 			}
 			if it := &c.items[s.items-1]; s.kind == published && !it.skipped {
 				count, bytes = count+1, bytes+int64(it.Message.BodySize())
 				// A body that is too large by itself would otherwise wait for ever.
-				alone := q.ready+count == 1 && (!q.settings.MaxLength.exceededBy(1) || q.nextConsumer() != nil)
+				alone := !c.sparing && q.ready+count == 1 && (!q.settings.MaxLength.exceededBy(1) || q.nextConsumer() != nil)
 				if q.deleted || q.over(count, bytes) && !alone {
 					c.limit, c.full = int(s.items)-1, q
 				}

@@ -35,7 +35,7 @@ type Destination struct {
 // Moved counts what a move did. Messages that are with a consumer are in neither count.
 type Moved struct {
 	Moved    int
-	NoOrigin int // left in place, since they have no origin that still exists
+	NoOrigin int // left in place, since they have no origin that still exists and would keep them
 }
 
 // Move takes the chosen messages out of a queue, or all that it has now if
@@ -47,7 +47,7 @@ func (s *Session) Move(from string, chosen []queue.Seq, to Destination) (result 
 	if err != nil {
 		return result, err
 	}
-	mover, err := s.mover(to, &result)
+	mover, err := s.mover(q, to, &result)
 	if err != nil {
 		return result, err
 	}
@@ -70,7 +70,22 @@ func (s *Session) Move(from string, chosen []queue.Seq, to Destination) (result 
 	return result, err
 }
 
-func (s *Session) mover(to Destination, result *Moved) (queue.Mover, error) {
+// whyUnsafeFor says why q would keep messages less well than from does, or "".
+func (q *Queue) whyUnsafeFor(from *Queue) string {
+	ttl := optionValues{q.def.Arguments, q.Applied().Definition}.limit(messageTTL)
+	switch {
+	case q == from:
+	case q.def.Exclusive:
+		return "goes with its connection"
+	case from.def.stored() && !q.def.stored():
+		return "is not durable"
+	case ttl.Set && ttl.Value == 0:
+		return "has a message TTL of 0"
+	}
+	return ""
+}
+
+func (s *Session) mover(from *Queue, to Destination, result *Moved) (queue.Mover, error) {
 	if to == (Destination{}) {
 		return func(*queue.Batch, message.Message) (queue.Publish, []*queue.Queue, bool) {
 			return queue.Publish{}, nil, true
@@ -79,8 +94,10 @@ func (s *Session) mover(to Destination, result *Moved) (queue.Mover, error) {
 	if err := s.need(auth.Write, exchangeResource(s.vhost.name, "")); err != nil {
 		return nil, err
 	}
-	if !to.Origin && s.vhost.Queue(to.Queue) == nil {
+	if target := s.vhost.Queue(to.Queue); !to.Origin && target == nil {
 		return nil, queueResource(s.vhost.name, to.Queue).notFound()
+	} else if !to.Origin && target.whyUnsafeFor(from) != "" {
+		return nil, refuse(ErrInvalid, "%v %s, so messages that are moved there could be lost", target.def.resource(), target.whyUnsafeFor(from))
 	}
 	return func(b *queue.Batch, m message.Message) (queue.Publish, []*queue.Queue, bool) {
 		e, name, known := m.Envelope(), to.Queue, true
@@ -88,7 +105,7 @@ func (s *Session) mover(to Destination, result *Moved) (queue.Mover, error) {
 			name, e.Exchange, e.Key, known = origin(m)
 		}
 		target := s.vhost.Queue(name)
-		if !known || target == nil {
+		if !known || target == nil || target.whyUnsafeFor(from) != "" {
 			result.NoOrigin++
 			return queue.Publish{}, nil, false
 		}
