@@ -75,6 +75,7 @@ function plotOptions(figure, onHover) {
         stroke,
         fill: i === 0 ? stroke.replace("rgb(", "rgba(").replace(")", ", 0.08)") : undefined,
         width: 1.75,
+        dash: i === 2 ? [4, 4] : undefined, // acks mostly lie on top of deliveries
         spanGaps: true,
         points: { show: false },
       })),

@@ -90,10 +90,10 @@ function PolicyTable({ kind, empty }) {
   const { data, error } = usePoll(within(kind.list, useRoute().vhost));
   /** @type {(import("../components/table.js").Column<Api.Policy> | false)[]} */
   const columns = [
-    { label: "Name", cell: (p) => html`${p.name}<small>priority ${p.priority}</small>` },
+    { label: "Name", kind: "wide", cell: (p) => html`${p.name}<small>priority ${p.priority}</small>` },
     vhostColumn(),
-    { label: "Pattern", cell: (p) => html`<code>${p.pattern}</code><small>${p["apply-to"]}</small>` },
-    { label: "Definition", kind: "wide", cell: (p) => html`<${TableFacts} table=${p.definition} />` },
+    { label: "Pattern", kind: "wide", cell: (p) => html`<code>${p.pattern}</code><small>${p["apply-to"]}</small>` },
+    { label: "Definition", cell: (p) => html`<${TableFacts} table=${p.definition} />` },
     kind.editable() && { label: "Actions", kind: "controls", cell: (p) => controls(kind, p) },
   ];
   return data

@@ -99,7 +99,8 @@ function labelAt(slots, drop) {
 /** @param {import("./graph.js").Graph} graph */
 export function arrange(graph) {
   // Sorted, so that the drawing does not depend on which request was answered first.
-  const ids = [...graph.nodes.keys()].sort();
+  const isMore = (/** @type {string} */ id) => Number(id.startsWith("more:"));
+  const ids = [...graph.nodes.keys()].sort((a, b) => isMore(a) - isMore(b) || a.localeCompare(b));
   const edges = [...graph.edges.keys()]
     .sort()
     .flatMap((id) => graph.edges.get(id) ?? [])
