@@ -27,7 +27,7 @@ func (q *Queue) enqueue(seq Seq, m message.Message, shared, durable bool, expire
 		b.data = append(buffer.Bytes.Grow(b.data, len(m)), m...)
 	}
 	b.push(slot{uint32(start), uint32(len(b.data)), expires}, m.BodySize())
-	l.next = seq + 1
+	l.next, q.lastSize = seq+1, int32(len(m))
 
 	b.live.set(i)
 	b.liveCount++

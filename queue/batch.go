@@ -104,6 +104,11 @@ func (b *Batch) NewMessage(e *message.Envelope, body []byte) message.Message {
 	if size >= ownSize {
 		return message.New(e, body)
 	}
+	return append(e.Append(b.take(size), len(body)), body...)
+}
+
+// take returns an empty slice of the arena with room for size bytes.
+func (b *Batch) take(size int) []byte {
 	if len(b.arena)+size > cap(b.arena) {
 		if b.arena != nil {
 			b.filled = append(b.filled, b.arena)
@@ -111,8 +116,8 @@ func (b *Batch) NewMessage(e *message.Envelope, body []byte) message.Message {
 		b.arena = buffer.Bytes.Get(max(size, min(4*cap(b.arena), maxArenaChunk), 16<<10))
 	}
 	start := len(b.arena)
-	b.arena = append(e.Append(b.arena, len(body)), body...)
-	return b.arena[start:]
+	b.arena = b.arena[:start+size]
+	return b.arena[start : start : start+size]
 }
 
 // Add adds a message for the given distinct queues, and returns its position.

@@ -41,7 +41,7 @@ func (q *Queue) Browse(from Seq, limit int) (entries []Entry, next Seq, err erro
 		for i, e := range listed {
 			seqs[i] = e.Seq
 		}
-		messages, err := q.fetch(seqs)
+		messages, err := q.fetch(new(Batch), seqs)
 		if err != nil {
 			return nil, from, err
 		}
@@ -128,7 +128,7 @@ func (q *Queue) Move(seqs []Seq, mover Mover) (moved int, err error) {
 	var batch Batch
 	defer batch.Release()
 	for ; len(seqs) > 0; batch.Reset() {
-		messages, err := q.fetch(seqs)
+		messages, err := q.fetch(&batch, seqs)
 		if err != nil {
 			return moved, err
 		}

@@ -93,7 +93,7 @@ type diversion struct {
 
 func (u *burial) run(batch *Batch) error {
 	defer batch.Reset()
-	messages, err := u.q.fetch(u.seqs)
+	messages, err := u.q.fetch(batch, u.seqs)
 	if err != nil {
 		return err
 	}
@@ -179,6 +179,7 @@ func (q *Queue) bury(b *block, i int, s *step) {
 		q.count().DeadLettered[s.reason]++
 	}
 	q.dyingCount--
+	q.pace.note(true, 1, q.dyingCount)
 	q.remove(b, i)
 }
 

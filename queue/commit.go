@@ -74,7 +74,7 @@ func (c *commit) run(b *Batch, groupSize int) Receipt {
 		store.throttle(c.press, c.All != 0)
 		if c.paced != nil {
 			store.journal.Notify(c.Published, nil)
-			c.paced.awaitConsumers(c.caughtUp)
+			c.paced.awaitConsumers(c.caughtUp, c.size)
 		}
 	}
 	c.All = max(c.All, c.Published)
@@ -182,12 +182,12 @@ func (c *commit) applySteps(p *part) {
 		q.dispatch(c.clock() - 1) // so that a TTL of 0 lets them through to a waiting consumer
 	}
 	q.advance()
-	if arrived && c.paced == nil && c.size >= paceBatch && !c.moving {
+	if arrived && c.paced == nil && c.size >= paceBatch {
 		if c.caughtUp = q.outrun(len(p.steps), c.clock()); c.caughtUp != nil {
 			c.paced = q
 		}
 	}
-	c.press = c.press || arrived && q.resident > 2*q.store.config.QueueMemory
+	c.press = c.press || arrived && q.resident > 2*q.share()
 }
 
 func (c *commit) publish(q *Queue, it *item) {

@@ -175,7 +175,7 @@ func (q *Queue) hand(b *block, from, to int) {
 		q.withhold(b, i)
 	}
 	b.lane.handed = max(b.lane.handed, b.seq(to))
-	q.pace.note(to-from, q.ready)
+	q.pace.note(false, to-from, q.ready)
 	if b.lane.id > 0 {
 		q.urgentRun = min(q.urgentRun+1, 2)
 	} else {

@@ -133,7 +133,7 @@ func (s *Store) noteGarbage(size int64) {
 // noteResident is called under the lock of a queue whose memory has changed.
 func (s *Store) noteResident(q *Queue, grown int64) {
 	total := s.resident.Add(grown)
-	if grown > 0 && q.resident > s.config.QueueMemory && !q.crowded {
+	if grown > 0 && q.resident > q.share() && !q.crowded {
 		q.crowded = true
 		s.mu.Lock()
 		s.crowded = append(s.crowded, q)

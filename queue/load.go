@@ -142,14 +142,14 @@ func (q *Queue) install(b *block, loaded loadedBlock) {
 	q.account(b)
 }
 
-// fetch returns copies of the first messages of seqs, at least one. It reads
-// only those from disk, and keeps none of them in memory.
-func (q *Queue) fetch(seqs []Seq) ([]stored, error) {
+// fetch returns copies of the first messages of seqs, at least one, which last
+// as long as the batch. It reads only those from disk, and loads none of them.
+func (q *Queue) fetch(batch *Batch, seqs []Seq) ([]stored, error) {
 	out, size := make([]stored, 0, len(seqs)), 0
 	for len(out) < len(seqs) && size < maxFetchBytes {
 		before := len(out)
 		var err error
-		if out, err = q.fetchFromBlock(out, seqs[before:]); err != nil {
+		if out, err = q.fetchFromBlock(batch, out, seqs[before:]); err != nil {
 			return nil, err
 		}
 		for _, m := range out[before:] {
@@ -161,7 +161,7 @@ func (q *Queue) fetch(seqs []Seq) ([]stored, error) {
 
 // fetchFromBlock appends the first messages of seqs that lie in one block, or
 // none if the caller has to try again.
-func (q *Queue) fetchFromBlock(out []stored, seqs []Seq) ([]stored, error) {
+func (q *Queue) fetchFromBlock(batch *Batch, out []stored, seqs []Seq) ([]stored, error) {
 	q.mu.Lock()
 	b, _ := q.find(seqs[0])
 	if b == nil {
@@ -183,10 +183,12 @@ func (q *Queue) fetchFromBlock(out []stored, seqs []Seq) ([]stored, error) {
 		if !known {
 			break
 		}
-		if out = append(out, stored{durable: b.durable.has(i)}); b.data != nil {
-			out[len(out)-1].Message = b.copyOf(i)
-		} else {
+		if out = append(out, stored{durable: b.durable.has(i)}); b.data == nil {
 			onDisk = append(onDisk, s)
+		} else if m := b.message(i); m == nil || b.borrowed {
+			out[len(out)-1].Message = m
+		} else {
+			out[len(out)-1].Message = append(batch.take(len(m)), m...)
 		}
 	}
 	q.mu.Unlock()

@@ -34,7 +34,7 @@ func (k *keeper) page() (relieved bool, err error) {
 
 	var jobs []*writeJob
 	for _, q := range crowded {
-		jobs, _ = q.evict(jobs, k.config.QueueMemory/2)
+		jobs, _ = q.evict(jobs, false)
 	}
 	err = k.write(jobs)
 	for _, q := range crowded {
@@ -68,16 +68,20 @@ func (k *keeper) evictLargest(excess int64) (jobs []*writeJob) {
 	slices.SortStableFunc(queues, func(a, b sized) int { return cmp.Compare(b.resident, a.resident) })
 	for i := 0; i < len(queues) && excess > 0; i++ {
 		var freed int64
-		jobs, freed = queues[i].q.evict(jobs, 0)
+		jobs, freed = queues[i].q.evict(jobs, true)
 		excess -= freed
 	}
 	return jobs
 }
 
-// evict brings the queue's memory down to target. Blocks that have to be written
+// share returns how much memory the queue may use: enough for a few messages to
+// pass through, however large they are.
+func (q *Queue) share() int64 { return max(q.store.config.QueueMemory, 4*int64(q.lastSize)) }
+
+// evict brings the queue's memory down to half its share, or wholly. Blocks that have to be written
 // first are appended to jobs. It takes those that were delivered already, and
 // then those that will be needed last.
-func (q *Queue) evict(jobs []*writeJob, target int64) (_ []*writeJob, freed int64) {
+func (q *Queue) evict(jobs []*writeJob, wholly bool) (_ []*writeJob, freed int64) {
 	q.mu.Lock()
 	defer q.unlock()
 	var delivered, waiting []*block
@@ -92,7 +96,10 @@ func (q *Queue) evict(jobs []*writeJob, target int64) (_ []*writeJob, freed int6
 		}
 	}
 	slices.Reverse(waiting)
-	excess, before := q.resident-target, len(jobs)
+	excess, before := q.resident, len(jobs)
+	if !wholly {
+		excess -= q.share() / 2
+	}
 	for _, b := range append(delivered, waiting...) {
 		if freed >= excess {
 			break

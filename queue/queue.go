@@ -41,7 +41,8 @@ type Queue struct {
 	delayed, dyingCount         int64
 	bytes, readyBytes           int64
 	resident, residentAsCounted int64
-	crowded                     bool // the pager has been told
+	lastSize                    int32 // of the latest message
+	crowded                     bool  // the pager has been told
 	counters                    *Counters
 
 	consumers []*Consumer // oldest first
