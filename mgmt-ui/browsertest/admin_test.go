@@ -40,7 +40,7 @@ func TestEachTagSeesWhatItMayUse(t *testing.T) {
 		p.visit("policies", "Policies")
 		p.until(`document.body.innerText.includes("Add policy") === %t`, tc.policies)
 		p.until(`[...document.querySelectorAll("[aria-label=Admin] a")].map(a => a.text).join() === %q`, tc.adminTabs)
-		for _, section := range strings.Split("Queues,Exchanges,Topology,Connections,Channels,Admin,"+tc.adminTabs, ",") {
+		for section := range strings.SplitSeq("Queues,Exchanges,Topology,Connections,Channels,Admin,"+tc.adminTabs, ",") {
 			p.click(section)
 			p.seeIn("[aria-current]", section)
 			p.until(`!document.querySelector(".loading, [role=alert]")`)
