@@ -79,7 +79,7 @@ func survive(t *testing.T, seed int, skipSync func(site string) bool) (err error
 			if err = m.live(dir, last); err != nil {
 				err = fmt.Errorf("life %d: %w", life, err)
 			}
-			if random.IntN(4) == 0 {
+			if random.IntN(3) == 0 {
 				dir = dir.AfterKill()
 			} else {
 				dir = dir.AfterPowerCut(random)
@@ -92,8 +92,8 @@ func survive(t *testing.T, seed int, skipSync func(site string) bool) (err error
 // stopAtRandom stops the machine at the nth call of some kind, so that the rare
 // kinds, and the calls of recovery, have their share.
 func stopAtRandom(random *rand.Rand, never bool, skipSync func(string) bool) memfs.Hook {
-	kinds := []memfs.Op{"", "", memfs.Sync, memfs.SyncDir, memfs.Rename, memfs.Remove, memfs.Create}
-	kind, left, after := kinds[random.IntN(len(kinds))], random.IntN(1<<random.IntN(8)), random.IntN(4)
+	kinds := []memfs.Op{"", "", memfs.Write, memfs.Write, memfs.Sync, memfs.SyncDir, memfs.Rename, memfs.Remove, memfs.Create}
+	kind, left, after := kinds[random.IntN(len(kinds))], random.IntN(1<<random.IntN(8)), random.IntN(1+random.IntN(5))
 	return func(op memfs.Op, _ string) error {
 		if left < 0 {
 			if after--; after < 0 && !never {

@@ -59,7 +59,8 @@ func (j *Journal) startFile(first Index) error {
 	if len(j.files) > 0 {
 		next.number = j.files[len(j.files)-1].number + 1
 	}
-	if len(j.spares) == 0 {
+	if j.prepared = j.fileSize; len(j.spares) == 0 {
+		j.prepared = 0
 		if err := j.makeSpare(next.spareName()); err != nil {
 			return err
 		}

@@ -67,13 +67,14 @@ type Journal struct {
 	err     error
 
 	// filesMu guards the fields below, and is held across I/O on them.
-	filesMu sync.Mutex
-	files   []file
-	spares  []string
-	damaged map[uint64]bool // by file id
-	out     vfs.File        // the writer alone changes these three
-	outID   uint64
-	offset  atomic.Int64
+	filesMu  sync.Mutex
+	files    []file
+	spares   []string
+	damaged  map[uint64]bool // by file id
+	out      vfs.File        // the writer alone changes these
+	prepared int64           // how much of out has been written before
+	outID    uint64
+	offset   atomic.Int64
 }
 
 // New returns a journal that is to be replayed, then started. It calls changed,

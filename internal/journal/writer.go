@@ -3,6 +3,7 @@ package journal
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -79,7 +80,7 @@ func (j *Journal) write(group []byte) error {
 		j.changed()
 	}
 	sealEntries(group, j.outID, j.offset.Load())
-	if _, err := j.out.WriteAt(padded, j.offset.Load()); err != nil {
+	if err := j.writeAt(padded, j.offset.Load()); err != nil {
 		return fmt.Errorf("write the journal: %w", err)
 	}
 	if err := j.out.Sync(); err != nil {
@@ -89,6 +90,23 @@ func (j *Journal) write(group []byte) error {
 		j.outgrow(size)
 	}
 	return nil
+}
+
+// In a new file, a write also changes metadata, which doubles the time of a small
+// sync. So a small write there is followed by zeros, for the next ones to overwrite.
+const smallWrite, zeroAhead = 32 << 10, 512 << 10
+
+var zeros = sync.OnceValue(func() []byte { return growAligned(nil, zeroAhead)[:zeroAhead] })
+
+func (j *Journal) writeAt(padded []byte, offset int64) error {
+	_, err := j.out.WriteAt(padded, offset)
+	end := offset + int64(len(padded))
+	// The first few writes go without, so that a start stays quick.
+	if err == nil && len(padded) <= smallWrite && offset >= smallWrite && j.prepared < end && end < j.fileSize {
+		j.prepared = min(end+zeroAhead, j.fileSize)
+		_, err = j.out.WriteAt(zeros()[:j.prepared-end], end)
+	}
+	return err
 }
 
 // report publishes the outcome of a write, and appends those to wake to woken.
