@@ -3,8 +3,12 @@ package api
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"math"
+	"math/rand/v2"
+	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/internal/message"
@@ -22,14 +26,26 @@ const (
 
 var stateNames = [...]string{queue.Ready: "ready", queue.Delayed: "delayed", queue.Out: "unacked"}
 
-func messageID(seq queue.Seq) string { return strconv.FormatUint(uint64(seq), 10) }
+var errStaleCursor = failure{http.StatusGone, "gone", "cursor: that message is gone, or has a new id: the queue was declared again or the broker restarted"}
 
-func parseMessageID(name, id string) (queue.Seq, error) {
-	seq, err := strconv.ParseUint(id, 10, 64)
+var firstToken = rand.Uint32() //nolint:gosec // it has to differ, not to be secret
+
+// idToken begins the ids of q's messages. Their numbers alone would not do, since
+// they are used again by a new queue of the same name, and after a restart.
+func idToken(q *vhost.Queue) string {
+	return fmt.Sprintf("%08x", uint32(q.ID())+firstToken)
+}
+
+func messageID(q *vhost.Queue, seq queue.Seq) string { return fmt.Sprintf("%s-%d", idToken(q), seq) }
+
+// parseMessageID also reports whether the id is one that q has given since the start.
+func parseMessageID(q *vhost.Queue, name, id string) (_ queue.Seq, current bool, _ error) {
+	token, digits, _ := strings.Cut(id, "-")
+	seq, err := strconv.ParseUint(digits, 10, 64)
 	if err != nil {
-		return 0, badRequest("%s: '%s' is not the id of a message", name, id)
+		return 0, false, badRequest("%s: '%s' is not the id of a message", name, id)
 	}
-	return queue.Seq(seq), nil
+	return queue.Seq(seq), token == idToken(q), nil
 }
 
 // browser makes one page of a queue's messages.
@@ -43,12 +59,17 @@ func peek(c *call) error {
 	if err != nil {
 		return err
 	}
-	q, refused := s.Peek(c.param("name"))
-	from, badCursor := parseMessageID("cursor", cmp.Or(c.query.Get("cursor"), messageID(queue.Start)))
+	q, err := s.Peek(c.param("name"))
+	if err != nil {
+		return err
+	}
+	from, current, badCursor := parseMessageID(q, "cursor", cmp.Or(c.query.Get("cursor"), messageID(q, queue.Start)))
 	limit, badLimit := c.number("limit", defaultPeek, 1, maxPeek)
 	truncate, badTruncate := c.number("truncate", defaultTruncate, 0, math.MaxInt32)
-	if err := cmp.Or(refused, badCursor, badLimit, badTruncate); err != nil {
+	if err := cmp.Or(badCursor, badLimit, badTruncate); err != nil {
 		return err
+	} else if !current {
+		return errStaleCursor
 	}
 	page, err := browser{limit, truncate, bytes.ToLower([]byte(c.query.Get("search")))}.page(q, from)
 	if err != nil {
@@ -70,14 +91,14 @@ func (b browser) page(q *vhost.Queue, from queue.Seq) (model.PeekPage, error) {
 		}
 		for _, e := range entries {
 			if len(page.Items) == b.limit || size >= maxReplyBytes || len(b.search) > 0 && page.Scanned > 0 && time.Since(start) > searchTime {
-				page.Next = messageID(e.Seq)
+				page.Next = messageID(q, e.Seq)
 				return page, nil
 			}
 			if page.Scanned++; b.finds(e.Message) {
 				view := viewMessage(e.Delivery, b.truncate, false)
 				size += replySize(&view)
 				page.Items = append(page.Items, model.Peeked{
-					ID: messageID(e.Seq), State: stateNames[e.State], DeliveryCount: e.Returns, ArrivedAt: e.Message.Time(), Message: view,
+					ID: messageID(q, e.Seq), State: stateNames[e.State], DeliveryCount: e.Returns, ArrivedAt: e.Message.Time(), Message: view,
 				})
 			}
 		}
@@ -105,6 +126,24 @@ func (b browser) finds(m message.Message) bool {
 	return false
 }
 
+// currentSeqs leaves out the stale ids. Its list is never nil, which would choose every message.
+func currentSeqs(s *vhost.Session, name string, ids []string) ([]queue.Seq, error) {
+	q, err := s.Peek(name)
+	if err != nil {
+		return nil, err
+	}
+	seqs := make([]queue.Seq, 0, len(ids))
+	for _, id := range ids {
+		seq, current, err := parseMessageID(q, "ids", id)
+		if err != nil {
+			return nil, err
+		} else if current {
+			seqs = append(seqs, seq)
+		}
+	}
+	return seqs, nil
+}
+
 func move(c *call) error {
 	s, given, err := sessionAndBody[model.Move](c)
 	if err != nil {
@@ -116,13 +155,11 @@ func move(c *call) error {
 	if chosen := filtered([]bool{given.To != "", given.ToOrigin, given.Delete}, func(set bool) bool { return set }); len(chosen) != 1 {
 		return badRequest("to: give exactly one of to, to_origin and delete")
 	}
-	var seqs []queue.Seq
-	for _, id := range given.IDs {
-		seq, err := parseMessageID("ids", id)
-		if err != nil {
+	var seqs []queue.Seq // nil for all
+	if !given.All {
+		if seqs, err = currentSeqs(s, c.param("name"), given.IDs); err != nil {
 			return err
 		}
-		seqs = append(seqs, seq)
 	}
 	moved, err := s.Move(c.param("name"), seqs, vhost.Destination{Queue: given.To, Origin: given.ToOrigin})
 	if err != nil {
