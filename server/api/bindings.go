@@ -35,6 +35,9 @@ func viewBinding(def vhost.BindingDef) model.Binding {
 // propertiesKey tells apart the bindings between the same two ends.
 func propertiesKey(def vhost.BindingDef) string {
 	key := strings.ReplaceAll(url.QueryEscape(def.Key), "~", "%7E")
+	if key == "." || key == ".." { // a path would lose these
+		key = strings.Repeat("%2E", len(key))
+	}
 	if hash := argumentsHash(def); hash != "" || key == "" {
 		return key + "~" + hash
 	}

@@ -34,6 +34,13 @@ func describe(s *vhost.Session) *client { return &client{s.Client().Describe(), 
 
 func (cl *client) name() string { return cl.Name }
 
+func (cl *client) givenName() string {
+	name, _ := cl.ClientProperties.Get("connection_name").Text()
+	return name
+}
+
+func (cl *client) bothNames() string { return cl.Name + "\n" + cl.givenName() }
+
 func (cl *client) peer() model.Peer {
 	host, port := hostAndPort(cl.Peer)
 	return model.Peer{Name: cl.Name, PeerHost: host, PeerPort: port}
@@ -100,12 +107,11 @@ func channelsOf(clients []*client) (channels []channel) {
 func (c *call) viewConnection(cl *client, w window) model.Connection {
 	r, t := readConnection(&cl.Connection), c.history.trend(w, cl.session)
 	host, port := hostAndPort(cl.Local)
-	givenName, _ := cl.ClientProperties.Get("connection_name").Text()
 	return model.Connection{
 		Peer: cl.peer(), Host: host, Port: port, Node: c.config.NodeName, VHost: cl.VHost, User: cl.User,
 		Type: "network", State: cl.state(), Protocol: cl.Protocol, AuthMechanism: cl.Mechanism, SSL: cl.TLS,
 		ConnectedAt: cl.ConnectedAt.UnixMilli(), Timeout: int(cl.Heartbeat.Seconds()), FrameMax: cl.FrameMax,
-		ChannelMax: cl.ChannelMax, Channels: len(cl.Channels), UserProvidedName: givenName, ClientProperties: cl.ClientProperties,
+		ChannelMax: cl.ChannelMax, Channels: len(cl.Channels), UserProvidedName: cl.givenName(), ClientProperties: cl.ClientProperties,
 		RecvOct: r[bytesIn], RecvOctDetails: t.details(bytesIn), SendOct: r[bytesOut], SendOctDetails: t.details(bytesOut),
 		MessageStats: t.messageStats(&r),
 	}
@@ -159,7 +165,11 @@ func listConnections(c *call) error {
 	if err != nil {
 		return err
 	}
-	return listing[*client, model.Connection]{sources: clients, name: (*client).name, view: c.viewConnection}.reply(c)
+	name := (*client).bothNames
+	if c.flag("use_regex") { // a pattern may be anchored to the end of the address
+		name = (*client).name
+	}
+	return listing[*client, model.Connection]{sources: clients, name: name, view: c.viewConnection}.reply(c)
 }
 
 func getConnection(c *call) error {
