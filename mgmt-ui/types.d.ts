@@ -198,3 +198,7 @@ declare namespace Api {
     value: Record<string, number>;
   }
 }
+
+interface JSON {
+  rawJSON(source: string): object;
+}

@@ -1,6 +1,8 @@
-import { change, exchangeName, path, within } from "../lib/api.js";
+import { change, exchangeName, exchangePath, path, within } from "../lib/api.js";
 import { pairs } from "../lib/format.js";
+import { parseJSON } from "../lib/json.js";
 import { BINDING_ARGUMENTS } from "../lib/options.js";
+import { usePoll } from "../lib/poll.js";
 import { html, useState } from "../lib/preact.js";
 import { Destroy, Dialog } from "./dialog.js";
 import { Field, Picker } from "./form.js";
@@ -17,7 +19,7 @@ export function BindDialog({ vhost, queue, exchange }) {
   const [kind, setKind] = useState("queue");
   /** @param {Record<string, string>} values */
   async function bind({ source = exchange ?? "", destination = queue ?? "", routing_key, options }) {
-    const body = { routing_key, arguments: JSON.parse(options) };
+    const body = { routing_key, arguments: parseJSON(options) };
     await change("POST", between({ vhost, source, destination_type: kind, destination }), body);
     return `Bound ${destination} to ${source}.`;
   }
@@ -41,12 +43,20 @@ function destinationCell({ vhost, destination: name, destination_type }) {
   return html`${exchangeLink({ vhost, name })}<${Badge}>exchange<//>`;
 }
 
+/** @param {{binding: Api.Binding}} props */
+function AutoDeleteWarning({ binding: { vhost, source } }) {
+  /** @type {import("../lib/poll.js").Loaded<Api.Exchange>} */
+  const { data } = usePoll(exchangePath({ vhost, name: source }));
+  return data?.auto_delete && html` <strong>${source} is auto-delete: removing its last binding deletes it.</strong>`;
+}
+
 /** The default exchange's bindings are implied, and cannot be removed. @param {Api.Binding} binding */
 const unbindCell = (binding) =>
   binding.source &&
   html`<${Destroy} small action="Unbind" subject=${binding.destination} done="Removed the binding."
     run=${() => change("DELETE", between(binding) + path`/${binding.properties_key}`)}>
     ${binding.source} will stop routing “${binding.routing_key}” to it. Messages that are already queued stay.
+    <${AutoDeleteWarning} binding=${binding} />
   <//>`;
 
 /** @param {Api.Binding} binding */

@@ -1,4 +1,4 @@
-import { html, useId, useLayoutEffect, useRef } from "../lib/preact.js";
+import { html, useId, useLayoutEffect, useRef, useState } from "../lib/preact.js";
 import { route } from "../lib/route.js";
 import { Store, useStore } from "../lib/store.js";
 import { Form } from "./form.js";
@@ -6,9 +6,11 @@ import { Form } from "./form.js";
 const dialog = new Store(/** @type {View} */ (null));
 const notice = new Store("");
 let noticeTimer = 0;
+/** A request that is under way cannot be taken back, so its dialog stays to show how it ends. */
+let submitting = false;
 
 export const closeDialog = () => dialog.set(null);
-route.watch(closeDialog);
+route.watch(() => submitting || closeDialog());
 
 /** Says briefly what an action did. @param {string} words */
 export function notify(words) {
@@ -36,15 +38,28 @@ export const Opener = ({ dialog: view, kind, disabled, children }) =>
 export function Dialog({ title, action, danger, onSubmit, children }) {
   const element = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const id = useId();
+  const [busy, setBusy] = useState(false);
   useLayoutEffect(() => element.current?.showModal(), []);
   // Closing the element, not just removing it, returns the focus to the opener.
   const close = () => element.current?.close();
   /** @param {Record<string, string>} values */
   const submit = async (values) => {
-    notify(await onSubmit(values));
-    close();
+    submitting = true;
+    setBusy(true);
+    try {
+      notify(await onSubmit(values));
+      close();
+    } catch (error) {
+      if (!element.current?.open) notify(/** @type {Error} */ (error).message);
+      throw error;
+    } finally {
+      submitting = false;
+      setBusy(false);
+    }
   };
-  return html`<dialog ref=${element} aria-labelledby=${id} onClose=${closeDialog}>
+  // Without closedby, a second Escape closes a dialog that refused the first.
+  return html`<dialog ref=${element} aria-labelledby=${id} closedby=${busy ? "none" : "closerequest"} onClose=${closeDialog}
+    onCancel=${(/** @type {Event} */ event) => submitting && event.preventDefault()}>
     <h2 id=${id}>${title}</h2>
     <${Form} action=${action} danger=${danger} onSubmit=${submit} onCancel=${close}>${children}<//>
   </dialog>`;

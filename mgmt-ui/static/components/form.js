@@ -45,7 +45,7 @@ export function Form({ action, danger, onSubmit, onCancel, children }) {
     <${FailureContext.Provider} value=${failure}>${children}<//>
     ${failure && !failure.field && html`<p class="error" role="alert">${failure.message}</p>`}
     <div class="actions">
-      ${onCancel && html`<button type="button" onClick=${onCancel}>Cancel</button>`}
+      ${onCancel && html`<button type="button" disabled=${busy} onClick=${onCancel}>Cancel</button>`}
       <button type="submit" class=${danger ? "danger" : "primary"} aria-busy=${busy}>${action}</button>
     </div>
   </form>`;

@@ -1,4 +1,5 @@
 import { text } from "../lib/format.js";
+import { parseJSON } from "../lib/json.js";
 import { html, useLayoutEffect, useRef, useState } from "../lib/preact.js";
 import { Field } from "./form.js";
 
@@ -8,11 +9,10 @@ import { Field } from "./form.js";
 const OTHER = "other";
 let lastId = 0;
 
-/** Reads text as JSON if that loses nothing, and otherwise keeps it as text. @param {string} typed @returns {Api.Value} */
+/** Reads text as JSON if it is that, and otherwise keeps it as text. @param {string} typed @returns {Api.Value} */
 function loosely(typed) {
   try {
-    const value = JSON.parse(typed);
-    return typeof value === "number" && String(value) !== typed.trim() ? typed : value;
+    return parseJSON(typed);
   } catch {
     return typed;
   }
@@ -46,9 +46,10 @@ function OptionRow({ row: { key, typed, option }, update, remove }) {
 
 /**
  * Edits arguments, headers or the like. The form gets them as JSON under `name`.
- * @param {{name: string, label: string, known?: Option[], initial?: Api.Table, closed?: boolean}} props closed allows only known keys
+ * @param {{name: string, label: string, known?: Option[], initial?: Api.Table, closed?: boolean, note?: (keys: string[]) => View}} props
+ *   closed allows only known keys, and note follows the rows
  */
-export function Options({ name, label, known = [], initial = {}, closed }) {
+export function Options({ name, label, known = [], initial = {}, closed, note }) {
   const [rows, setRows] = useState(() => Object.entries(initial).map(([key, value]) => newRow(key, value, known)));
   const element = useRef(/** @type {HTMLElement | null} */ (null));
   const [added, setAdded] = useState(0);
@@ -82,5 +83,6 @@ export function Options({ name, label, known = [], initial = {}, closed }) {
         update=${(/** @type {Partial<Row>} */ change) => setRows(rows.map((other) => (other === row ? { ...row, ...change } : other)))} />`,
     )}
     ${adder}
+    ${note?.(rows.map((row) => row.key))}
   </fieldset>`;
 }

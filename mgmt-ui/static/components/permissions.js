@@ -1,4 +1,4 @@
-import { change, path, within } from "../lib/api.js";
+import { change, get, path, within } from "../lib/api.js";
 import { usePoll } from "../lib/poll.js";
 import { html, useState } from "../lib/preact.js";
 import { links, route } from "../lib/route.js";
@@ -33,11 +33,20 @@ const TOPIC = {
   ],
 };
 
+/** Throws if there is one, because a PUT would silently replace it. @param {Kind} kind @param {string} vhost @param {string} user @param {string} exchange */
+async function requireNone(kind, vhost, user, exchange) {
+  /** @type {Api.Permission[]} */
+  const all = await get(path`vhosts/${vhost}/` + kind.list);
+  if (all.some((p) => p.user === user && (p.exchange ?? "") === exchange))
+    throw new Error(`${user} already has this ${kind.noun} in ${vhost}. Use Edit to change it.`);
+}
+
 /** Asks for whatever `given` leaves open. @param {{kind: Kind, given: Partial<Api.Permission>}} props */
 function PermissionDialog({ kind, given }) {
   const [vhost, setVhost] = useState(given.vhost ?? oneVhost(route.value.vhost));
   /** @param {Record<string, string>} values */
   async function save({ user = given.user ?? "", exchange = given.exchange ?? "", configure, write, read }) {
+    if (!given.user || !given.vhost) await requireNone(kind, vhost, user, exchange);
     await change("PUT", kind.list + path`/${vhost}/${user}`, {
       ...(kind === TOPIC ? { exchange } : { configure }),
       write,

@@ -1,4 +1,5 @@
 import { change, exchangeName, exchangePath } from "../lib/api.js";
+import { parseJSON } from "../lib/json.js";
 import { PROPERTIES } from "../lib/options.js";
 import { html } from "../lib/preact.js";
 import { Dialog } from "./dialog.js";
@@ -14,7 +15,7 @@ export function PublishDialog({ vhost, exchange = "", queue }) {
       routing_key,
       payload,
       payload_encoding: base64 ? "base64" : "string",
-      properties: { ...JSON.parse(properties), headers: JSON.parse(headers), delivery_mode: persistent ? 2 : 1 },
+      properties: { ...parseJSON(properties), headers: parseJSON(headers), delivery_mode: persistent ? 2 : 1 },
     });
     if (!routed) throw new Error("Published, but no queue received it.");
     return "Published the message.";

@@ -1,3 +1,4 @@
+import { parseJSON } from "./json.js";
 import { Store } from "./store.js";
 
 const READ_TIMEOUT_MS = 10_000;
@@ -84,7 +85,7 @@ export const fetchFile = async (url) => (await send("GET", url, {})).blob();
  */
 export async function request(method, url, options = {}) {
   const response = await send(method, url, options);
-  return JSON.parse((await response.text()) || "null");
+  return parseJSON((await response.text()) || "null");
 }
 
 /**
@@ -96,7 +97,7 @@ export async function request(method, url, options = {}) {
 export const get = (url, signal) => request("GET", url, { signal });
 
 /**
- * Makes a request that changes something, and has every view reload.
+ * Makes a request that changes something, and has every view reload. One that fails may have done a part.
  * @template T
  * @param {string} method
  * @param {string} url
@@ -104,9 +105,11 @@ export const get = (url, signal) => request("GET", url, { signal });
  * @returns {Promise<T>}
  */
 export async function change(method, url, body) {
-  const result = await request(method, url, { body });
-  changes.set(changes.value + 1);
-  return result;
+  try {
+    return await request(method, url, { body });
+  } finally {
+    changes.set(changes.value + 1);
+  }
 }
 
 /** Throws if the list has that name, because a PUT would silently replace its owner. @param {string} list @param {string} name */

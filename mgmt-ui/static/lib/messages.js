@@ -1,4 +1,4 @@
-import { ApiError, fetchFile, get, queuePath, withQuery } from "./api.js";
+import { ApiError, get, queuePath, withQuery } from "./api.js";
 
 export const PAGE_SIZE = 50;
 const PREVIEW_BYTES = 300;
@@ -23,20 +23,10 @@ export async function browse(queue, { cursor, search }, signal, onProgress) {
   }
 }
 
-/**
- * Keeps the digits of an integer that a number would round, such as an id in a header.
- * @param {string} _name
- * @param {unknown} value
- * @param {{source?: string}} [context]
- */
-const keepDigits = (_name, value, context) =>
-  Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
-
 /** @param {Api.Named} queue @param {string} id @param {number} truncate in bytes; 0 for the whole body */
 export async function readMessage(queue, id, truncate) {
-  const answer = await fetchFile(withQuery(`warren/${queuePath(queue)}/messages`, { cursor: id, limit: 1, truncate }));
   /** @type {Api.Messages} */
-  const { items } = JSON.parse(await answer.text(), keepDigits);
+  const { items } = await get(withQuery(`warren/${queuePath(queue)}/messages`, { cursor: id, limit: 1, truncate }));
   if (items[0]?.id !== id) throw new ApiError(410, `Message ${id} has left the queue.`);
   return items[0];
 }

@@ -44,7 +44,7 @@ export function ConnectionsPage() {
     <${PageHeader} title="Connections" />
     <section class="card">
       <${PagedTable} url=${vhost ? path`vhosts/${vhost}/connections` : "connections"} columns=${columns}
-        search="Search by address" empty="No clients are connected." />
+        search="Search by name or address" empty="No clients are connected." />
     </section>`;
 }
 

@@ -5,6 +5,7 @@ import { Options } from "../components/options.js";
 import { PagedTable, rateColumn, vhostColumn } from "../components/table.js";
 import { change, exchangePath, within } from "../lib/api.js";
 import { count } from "../lib/format.js";
+import { parseJSON } from "../lib/json.js";
 import { EXCHANGE_ARGUMENTS, ROUTING_TYPES } from "../lib/options.js";
 import { html, useState } from "../lib/preact.js";
 import { go, links, route, useRoute } from "../lib/route.js";
@@ -30,7 +31,7 @@ async function declare({ vhost, name, type, routing, durable, auto_delete, inter
     durable: Boolean(durable),
     auto_delete: Boolean(auto_delete),
     internal: Boolean(internal),
-    arguments: { "x-delayed-type": routing, ...JSON.parse(options) },
+    arguments: { "x-delayed-type": routing, ...parseJSON(options) },
   });
   go(links.exchange({ vhost, name }));
   return `Declared ${name}.`;

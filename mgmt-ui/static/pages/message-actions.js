@@ -4,6 +4,7 @@ import { change, queuePath, within } from "../lib/api.js";
 import { count, plural } from "../lib/format.js";
 import { readMessage } from "../lib/messages.js";
 import { download } from "../lib/payload.js";
+import { usePoll } from "../lib/poll.js";
 import { html } from "../lib/preact.js";
 
 /** @typedef {{queue: Api.Queue, ids: string[], all: boolean, onDone: () => void}} Choice all overrides ids */
@@ -37,22 +38,29 @@ async function save({ queue, ids }) {
   download(`${queue.name}-messages.json`, JSON.stringify(messages, null, 2));
 }
 
+/** How many "all" is, kept up to date while the user decides. @param {{queue: Api.Queue}} props */
+function All({ queue }) {
+  /** @type {import("../lib/poll.js").Loaded<Api.Queue>} */
+  const { data = queue } = usePoll(queuePath(queue));
+  return `all ${plural(data.messages - data.messages_unacknowledged, "message")}`;
+}
+
 /** What can be done with the chosen messages. @param {Choice} choice */
 export function MessageActions(choice) {
   const { queue, ids, all } = choice;
-  const what = all
-    ? `all ${plural(queue.messages - queue.messages_unacknowledged, "message")}`
-    : plural(ids.length, "message");
+  const what = all ? "all messages" : plural(ids.length, "message");
+  const counted = all ? html`<${All} queue=${queue} />` : what;
   const disabled = ids.length === 0;
   const sendBack = html`<${Dialog} title="Send back ${what}?" action="Send back" onSubmit=${() => move(choice, { to_origin: true }, "Sent back")}>
-    <p>Each dead letter returns to the queue that it died in. Other messages stay in ${queue.name}.</p>
+    <p>Of ${counted}, each dead letter returns to the queue that it died in. Other messages stay in ${queue.name}.</p>
   <//>`;
   const moveTo = html`<${Dialog} title="Move ${what}" action="Move"
     onSubmit=${(/** @type {Record<string, string>} */ { to }) => move(choice, { to }, "Moved")}>
+    ${all && html`<p>This moves <strong>${counted}</strong>.</p>`}
     <${Picker} label="To queue" name="to" field="queue" required from=${within("queues", queue.vhost)} help="They join the end of it." />
   <//>`;
   const remove = html`<${Dialog} title="Delete ${what}?" action="Delete" danger onSubmit=${() => move(choice, { delete: true }, "Deleted")}>
-    <p>This destroys <strong>${what}</strong> in ${queue.name} for good. Nothing is dead-lettered.</p>
+    <p>This destroys <strong>${counted}</strong> in ${queue.name} for good. Nothing is dead-lettered.</p>
   <//>`;
   return html`<div class="actions">
     <${Opener} disabled=${disabled} dialog=${sendBack}>Send back<//>

@@ -1,7 +1,7 @@
 import { Badge, Empty, Pending } from "../components/layout.js";
 import { Search } from "../components/table.js";
 import { ago, bytes, count, dateTime, plural, text } from "../lib/format.js";
-import { browse, deathsOf } from "../lib/messages.js";
+import { browse, deathsOf, readMessage } from "../lib/messages.js";
 import { bodyOf, hex } from "../lib/payload.js";
 import { useLoad, useSettled } from "../lib/poll.js";
 import { html, useEffect, useState } from "../lib/preact.js";
@@ -58,10 +58,16 @@ function List({ queue, page: { items, next }, search }) {
     )}</ol>`;
 }
 
+/** Says so if the message that a link opens is gone. @param {{queue: Api.Named, id: string}} props */
+function Gone({ queue, id }) {
+  const { error } = useLoad(id, () => readMessage(queue, id, 1), 0);
+  return error?.status === 410 && html`<${Empty}>Message ${id} is gone, or has a new id after a restart.<//>`;
+}
+
 /** A snapshot that is not polled, so that rows hold still while they are read and chosen. @param {{queue: Api.Queue}} props */
 export function Messages({ queue }) {
   const { query } = useRoute();
-  const { cursor } = query;
+  const { cursor, open } = query;
   const search = useSettled(query.search);
   const [reloads, setReloads] = useState(0);
   const [scanned, setScanned] = useState(0);
@@ -72,6 +78,8 @@ export function Messages({ queue }) {
   function body() {
     if (loading && scanned)
       return html`<${Empty}>Searched ${count(scanned)} of ${plural(queue.messages, "message")}…<//>`;
+    if (!loading && error?.status === 410)
+      return html`<${Empty}>This page of messages is gone. <a href=${hrefWith({ cursor: "", open: "" })}>Go to the first</a><//>`;
     if (loading || !data) return html`<${Pending} error=${loading ? undefined : error} />`;
     const none = search
       ? `No match in ${plural(data.scanned, "message")}.`
@@ -79,6 +87,7 @@ export function Messages({ queue }) {
         ? "No more messages."
         : "The queue is empty.";
     return html`
+      ${open && !data.items.some(({ id }) => id === open) && html`<${Gone} key=${open} queue=${queue} id=${open} />`}
       ${data.items.length ? html`<${List} key=${key} queue=${queue} page=${data} search=${search} />` : html`<${Empty}>${none}<//>`}
       <footer>
         <span>${plural(data.items.length, "message")} shown. Looking consumes nothing.</span>

@@ -5,6 +5,7 @@ import { Options } from "../components/options.js";
 import { byName, Table, vhostColumn } from "../components/table.js";
 import { change, path, request, requireUnused, within } from "../lib/api.js";
 import { plural } from "../lib/format.js";
+import { parseJSON } from "../lib/json.js";
 import { OPERATOR_POLICY_KEYS, POLICY_KEYS } from "../lib/options.js";
 import { useLoad, usePoll, useSettled } from "../lib/poll.js";
 import { html, useState } from "../lib/preact.js";
@@ -13,6 +14,7 @@ import { may, oneVhost } from "../lib/session.js";
 
 const SHOWN_MATCHES = 12;
 const QUEUE_TARGETS = ["queues", "classic_queues", "quorum_queues"];
+const DISCARDING = ["max-length", "max-length-bytes", "message-ttl", "expires"];
 
 const ORDINARY = {
   list: "policies",
@@ -52,6 +54,14 @@ function Matches({ vhost, pattern, target }) {
   </span>`;
 }
 
+/** @param {string[]} keys */
+const lossWarning = (keys) =>
+  keys.some((key) => DISCARDING.includes(key)) &&
+  html`<p class="error" role="status">
+    Saving acts at once on the queues that match, and can discard messages that they hold now.
+    ${keys.includes("expires") && " A queue that expires is deleted with all its messages."}
+  </p>`;
+
 /** @param {{kind: Kind, policy?: Api.Policy}} props */
 function PolicyDialog({ kind, policy }) {
   const [vhost, setVhost] = useState(policy?.vhost ?? oneVhost(route.value.vhost));
@@ -60,7 +70,7 @@ function PolicyDialog({ kind, policy }) {
   /** @param {Record<string, string>} values */
   async function save({ name = policy?.name ?? "", priority, definition }) {
     if (!policy) await requireUnused(within(kind.list, vhost), name);
-    const body = { pattern, "apply-to": target, priority: Number(priority), definition: JSON.parse(definition) };
+    const body = { pattern, "apply-to": target, priority: Number(priority), definition: parseJSON(definition) };
     await change("PUT", kind.list + path`/${vhost}/${name}`, body);
     return `Saved ${name}.`;
   }
@@ -72,7 +82,7 @@ function PolicyDialog({ kind, policy }) {
     </div>
     <${Field} label="Pattern" name="pattern" class="mono" required=${!policy} value=${pattern} onValue=${setPattern}
       help=${html`<${Matches} vhost=${vhost} pattern=${pattern} target=${target} />`} />
-    <${Options} label="Definition" name="definition" known=${kind.keys} initial=${policy?.definition} />
+    <${Options} label="Definition" name="definition" known=${kind.keys} initial=${policy?.definition} note=${lossWarning} />
   <//>`;
 }
 

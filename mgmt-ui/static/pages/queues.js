@@ -6,6 +6,7 @@ import { Options } from "../components/options.js";
 import { PagedTable, rateColumn, vhostColumn } from "../components/table.js";
 import { change, queuePath, within } from "../lib/api.js";
 import { duration } from "../lib/format.js";
+import { parseJSON } from "../lib/json.js";
 import { QUEUE_ARGUMENTS } from "../lib/options.js";
 import { html } from "../lib/preact.js";
 import { go, links, route, useRoute } from "../lib/route.js";
@@ -23,7 +24,7 @@ async function declare({ vhost, name, type, durable, auto_delete, options }) {
   await change("PUT", queuePath({ vhost, name }), {
     durable: Boolean(durable),
     auto_delete: Boolean(auto_delete),
-    arguments: { ...(type !== "default" && { "x-queue-type": type }), ...JSON.parse(options) },
+    arguments: { ...(type !== "default" && { "x-queue-type": type }), ...parseJSON(options) },
   });
   go(links.queue({ vhost, name }));
   return `Declared ${name}.`;

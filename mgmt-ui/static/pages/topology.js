@@ -3,6 +3,7 @@ import { Field, Picker } from "../components/form.js";
 import { Empty, PageHeader, Pending, queueLink } from "../components/layout.js";
 import { exchangeName, exchangePath, request, within } from "../lib/api.js";
 import { plural } from "../lib/format.js";
+import { parseJSON } from "../lib/json.js";
 import { useLoad, useSettled } from "../lib/poll.js";
 import { html, useRef, useState } from "../lib/preact.js";
 import { amend, go, hrefWith, useRoute } from "../lib/route.js";
@@ -31,7 +32,7 @@ function useGraph(vhost, { queue, exchange }) {
 /** @param {string} typed */
 function parseHeaders(typed) {
   try {
-    return JSON.parse(typed || "{}");
+    return parseJSON(typed || "{}");
   } catch {
     throw new Error('Write the headers as JSON, such as {"region": "eu"}.');
   }
@@ -50,7 +51,7 @@ async function explain({ vhost, from, key = "", headers = "" }, signal) {
 /** @param {Question | null} question */
 function useTrace(question) {
   const asked = useSettled(question && JSON.stringify(question));
-  return useLoad(asked, (signal) => explain(JSON.parse(asked ?? ""), signal), INTERVAL_MS);
+  return useLoad(asked, (signal) => explain(parseJSON(asked ?? ""), signal), INTERVAL_MS);
 }
 
 /** @param {{vhost: string, trace: import("../lib/poll.js").Loaded<Api.Explanation>}} props */

@@ -59,12 +59,14 @@ export const VhostsPage = () => html`
   <//>
   <section class="card"><${PagedTable} url="vhosts" columns=${COLUMNS} search="Search virtual hosts" empty="No virtual hosts." /></section>`;
 
-/** @param {{vhost: Api.VHost}} props */
+/** What a deletion would destroy, kept up to date while the user decides. @param {{vhost: Api.VHost}} props */
 function Loss({ vhost }) {
+  /** @type {import("../lib/poll.js").Loaded<Api.VHost>} */
+  const { data: now = vhost } = usePoll(path`vhosts/${vhost.name}`);
   /** @type {import("../lib/poll.js").Loaded<Api.Page<unknown>>} */
   const { data } = usePoll(path`queues/${vhost.name}?page=1&page_size=1&columns=name`);
   const queues = data ? plural(data.total_count, "queue") : "its queues";
-  return html`This destroys <strong>${queues} and ${plural(vhost.messages ?? 0, "message")}</strong> for good, with its
+  return html`This destroys <strong>${queues} and ${plural(now.messages ?? 0, "message")}</strong> for good, with its
     ${" "}exchanges, policies and permissions, and closes its connections.`;
 }
 

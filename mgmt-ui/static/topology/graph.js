@@ -83,10 +83,13 @@ export class Graph {
     const drawn = hops.filter(
       (hop, i) => i < ENOUGH_NODES || this.nodes.has(idOf(hop.destination_type, hop.destination)),
     );
+    // An edge shows its first label, so those that matched go before the rest.
+    for (const edge of copy.edges.values()) edge.labels.clear();
     for (const hop of drawn) {
       const [from, to] = [copy.node("exchange", hop.source), copy.node(hop.destination_type, hop.destination)];
       (hop.via === "alternate" ? copy.link(from, to, "alternate", "alternate") : copy.bind(hop)).lit = true;
     }
+    for (const [id, { labels }] of this.edges) for (const label of labels) copy.edges.get(id)?.labels.add(label);
     return copy;
   }
 }
