@@ -21,12 +21,15 @@ const (
 	Impersonator = "impersonator"
 )
 
+// Guest is the name, and the password, that everyone knows.
+const Guest = "guest"
+
 // User is an account. Its values are never changed in place.
 type User struct {
 	Name     string
 	Password PasswordHash
 	Tags     []string
-	// LoopbackOnly is set on the guest that a new broker starts with.
+	// LoopbackOnly confines the user to the broker's host, unless [Directory.Confine] says otherwise.
 	LoopbackOnly bool
 }
 
@@ -36,6 +39,12 @@ func (u User) Is(tag string) bool {
 		return own == tag || own == Administrator && tag != Impersonator ||
 			tag == Management && (own == Policymaker || own == Monitoring)
 	})
+}
+
+// ConfineIfGuest confines guest with the password guest, unless the operator has
+// opened guest with that very password.
+func (u *User) ConfineIfGuest(guestIsOpen bool) {
+	u.LoopbackOnly = u.LoopbackOnly || !guestIsOpen && u.Name == Guest && u.Password.Matches(Guest)
 }
 
 // Directory is all users and permissions. It is safe for concurrent use.

@@ -47,6 +47,7 @@ type Config struct {
 	MaxConnections   int           // over AMQP; default three quarters of the limit on open files
 	MaxMessageSize   int           // of a body, in bytes; default 16 MiB
 	HandshakeTimeout time.Duration // default 10 s
+	HTTPTimeout      time.Duration // for a whole request to arrive, and for each piece of a reply to leave; default 2 min
 	ConsumerTimeout  time.Duration // for acknowledging a delivery, or [Never]; default 30 min
 	DefaultQueueType vhost.QueueType
 
@@ -85,6 +86,7 @@ func (c *Config) setDefaults() {
 	c.MaxConnections = cmp.Or(c.MaxConnections, descriptorLimit()/4*3)
 	c.MaxMessageSize = cmp.Or(c.MaxMessageSize, 16<<20)
 	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)
+	c.HTTPTimeout = cmp.Or(c.HTTPTimeout, 2*time.Minute)
 	c.ConsumerTimeout = cmp.Or(c.ConsumerTimeout, 30*time.Minute)
 	c.MemoryLimit = cmp.Or(c.MemoryLimit, TotalMemory()/10*6)
 	c.PasswordHashing = cmp.Or(c.PasswordHashing, auth.PBKDF2)

@@ -22,12 +22,17 @@ type FirstUser struct {
 	LoopbackOnly           bool
 }
 
-const guest = "guest"
-
 // Guest returns the administrator guest, password guest, who signs in from this
 // host only.
 func Guest() FirstUser {
-	return FirstUser{Name: guest, Password: guest, Tags: []string{auth.Administrator}, Configure: ".*", Write: ".*", Read: ".*", LoopbackOnly: true}
+	return FirstUser{Name: auth.Guest, Password: auth.Guest, Tags: []string{auth.Administrator}, Configure: ".*", Write: ".*", Read: ".*", LoopbackOnly: true}
+}
+
+// guestIsOpen reports whether the operator has asked for guest, password guest, from anywhere.
+func (c *Config) guestIsOpen() bool {
+	return slices.ContainsFunc(c.FirstUsers, func(u FirstUser) bool {
+		return u.Name == auth.Guest && u.Password == auth.Guest && !u.LoopbackOnly
+	})
 }
 
 // firstDefinitions returns all that a new data directory starts with, so that a
@@ -38,11 +43,14 @@ func (c *Config) firstDefinitions(loaded vhost.Definitions) vhost.Definitions {
 		d.VHosts = append(d.VHosts, vhost.VHostDef{Name: c.FirstVHost, Description: "Default virtual host", DefaultQueueType: c.DefaultQueueType})
 	}
 	if c.Definitions != "" {
+		for i := range d.Users {
+			d.Users[i].ConfineIfGuest(c.guestIsOpen())
+		}
 		return d
 	}
 	for _, u := range c.FirstUsers {
 		hashing := c.PasswordHashing
-		if u.Password == guest { // everyone knows it, so a slow hash would protect nothing
+		if u.Password == auth.Guest { // everyone knows it, so a slow hash would protect nothing
 			hashing = auth.SHA256
 		}
 		d.Users = append(d.Users, auth.User{Name: u.Name, Password: auth.HashPassword(hashing, u.Password), Tags: u.Tags, LoopbackOnly: u.LoopbackOnly})
@@ -70,11 +78,6 @@ func (c *Config) loadDefinitions() (all vhost.Definitions, err error) {
 	}
 	for i, v := range all.VHosts {
 		all.VHosts[i].DefaultQueueType = cmp.Or(v.DefaultQueueType, c.DefaultQueueType)
-	}
-	// An operator who has asked for a guest from anywhere means the file's guest too.
-	guestIsOpen := slices.ContainsFunc(c.FirstUsers, func(u FirstUser) bool { return u.Name == guest && !u.LoopbackOnly })
-	for i, u := range all.Users {
-		all.Users[i].LoopbackOnly = u.LoopbackOnly && !guestIsOpen
 	}
 	return all, nil
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ func (s *Server) serveHTTP() {
 	config := api.Config{
 		Logger: c.Logger, NodeName: nodeName(), ClusterName: c.ClusterName, PasswordHashing: c.PasswordHashing, MemoryLimit: c.MemoryLimit,
 		MaxMessageSize: c.MaxMessageSize, PathPrefix: c.PathPrefix, UI: mgmtui.Handler(), CertificateExpiry: s.certificateExpiry,
+		GuestIsOpen: c.guestIsOpen(),
 	}
 	for _, l := range s.listeners {
 		config.Listeners = append(config.Listeners, api.Listener{Protocol: string(l.protocol), Addr: l.Addr().(*net.TCPAddr)})
@@ -57,10 +59,13 @@ func (s *Server) serveWeb(listener net.Listener, handler http.Handler) {
 				http.Error(w, "the broker is shutting down", http.StatusServiceUnavailable)
 				return
 			}
-			handler.ServeHTTP(w, r)
+			reply := impatientWriter{w, s.config.HTTPTimeout}
+			defer reply.extend() // for what is still buffered
+			handler.ServeHTTP(reply, r)
 		}),
 		BaseContext:       func(net.Listener) context.Context { return stopping },
 		ReadHeaderTimeout: s.config.HandshakeTimeout,
+		ReadTimeout:       s.config.HTTPTimeout,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 	}
@@ -71,6 +76,32 @@ func (s *Server) serveWeb(listener net.Listener, handler http.Handler) {
 		requests.Lock()
 		defer requests.Unlock()
 	})
+}
+
+// impatientWriter gives up on a client that stops reading, which would otherwise
+// hold on to a reply, to the messages of a get, or to the disk under a backup.
+type impatientWriter struct {
+	http.ResponseWriter
+	timeout time.Duration
+}
+
+// Unwrap is for [http.ResponseController].
+func (w impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w impatientWriter) extend() {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(w.timeout)) // it fails only if the client has gone
+}
+
+func (w impatientWriter) Write(data []byte) (written int, err error) {
+	const pieceSize = 64 << 10
+	for piece := range slices.Chunk(data, pieceSize) {
+		w.extend()
+		n, err := w.ResponseWriter.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 // listenAsOwner opens the admin socket. A socket is born with the mode that the

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// The memory alarm is raised and cleared at these shares of the limit. What is
-	// above them is the collector's room to work in.
-	raiseAlarmAt = 0.8
-	clearAlarmAt = 0.65
+	// MemoryAlarmShare of the limit raises the memory alarm. What is above it is
+	// the collector's room to work in.
+	MemoryAlarmShare = 0.8
+	clearAlarmAt     = 0.65
 
 	memoryInterval = 200 * time.Millisecond
 	// collectInterval is how often garbage is collected under the alarm. The live
@@ -60,7 +60,7 @@ func (s *Server) watchMemory(stop <-chan struct{}) {
 		}
 		metrics.Read(samples)
 		share := float64(samples[0].Value.Uint64()+samples[1].Value.Uint64()) / float64(s.config.MemoryLimit)
-		if raised && share < clearAlarmAt || !raised && share > raiseAlarmAt {
+		if raised && share < clearAlarmAt || !raised && share > MemoryAlarmShare {
 			raised = !raised
 			s.broker.Store().SetMemoryAlarm(raised)
 		}

@@ -87,7 +87,7 @@ func (s *Server) openBroker(dir vfs.FS) error {
 		s.broker.Users().Confine(c.LoopbackUsers)
 		s.broker.SetDefaultQueueType(c.DefaultQueueType)
 		if !isNew && c.Definitions != "" {
-			err = s.broker.Import(loaded)
+			err = s.broker.Import(loaded, c.guestIsOpen())
 		}
 	}
 	s.seeded = isNew && c.Definitions == ""

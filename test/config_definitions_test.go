@@ -64,3 +64,16 @@ func TestBadDefinitionsStopTheStartAndLeaveTheDirectoryNew(t *testing.T) {
 	}
 	embed(t, func(c *server.Config) { c.DataDir = data }).connect().refuses(amqp.NotFound, findQueue("orders"))
 }
+
+func TestLoadsDoNotOpenGuest(t *testing.T) {
+	t.Parallel()
+	withPassword := func(password string) string {
+		return "proxy_protocol = true\nload_definitions = " + saveFile(t, t.TempDir(), "d.json", strings.NewReplacer("app", "guest", "secret", password).Replace(startUsers))
+	}
+	dir := t.TempDir()
+	first := serveWith(t, dir, withPassword("guest"), "RABBITMQ_DEFAULT_PASS=S3cret")
+	confinedUser.is(t, "guest opened with another password", first.started(t).dialError(proxiedFrom(elsewhere)))
+	first.stop()
+	second := serveWith(t, dir, withPassword("other")).started(t)
+	confinedUser.is(t, "guest loaded again", second.as("guest", "other").dialError(proxiedFrom(elsewhere)))
+}

@@ -26,9 +26,16 @@ func (b *Broker) Put(d Definitions) error {
 	})
 }
 
-// Import is [Broker.Put] for definitions from a file, which lift no vhost's
-// protection from deletion.
-func (b *Broker) Import(d Definitions) error {
+// Import is [Broker.Put] for definitions from a file or a request. They lift no
+// vhost's protection from deletion and no user's confinement, and are subject to
+// [auth.User.ConfineIfGuest].
+func (b *Broker) Import(d Definitions, guestIsOpen bool) error {
+	d.Users = slices.Clone(d.Users)
+	for i, u := range d.Users {
+		existing, _ := b.users.User(u.Name)
+		d.Users[i].LoopbackOnly = u.LoopbackOnly || existing.LoopbackOnly
+		d.Users[i].ConfineIfGuest(guestIsOpen)
+	}
 	d.VHosts = slices.Clone(d.VHosts)
 	for i, def := range d.VHosts {
 		v := b.VHost(def.Name)

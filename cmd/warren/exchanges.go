@@ -58,12 +58,19 @@ func (c *exchangesDeclare) Run(ctx context.Context, s *session) error {
 
 type exchangesDelete struct {
 	Name  string `arg:"" help:"The exchange."`
-	Force bool   `short:"f" help:"Delete it even if it has bindings."`
+	Force bool   `short:"f" help:"Delete it even if it has bindings or delayed messages."`
 }
 
 func (c *exchangesDelete) Run(ctx context.Context, s *session) error {
 	r := s.exchange(c.Name)
 	if !c.Force {
+		var x model.Exchange
+		if err := s.get(ctx, r, &x); err != nil {
+			return err
+		}
+		if x.MessagesDelayed > 0 {
+			return errHolds("exchange", c.Name, x.MessagesDelayed)
+		}
 		r = r.at("?if-unused=true")
 	}
 	return adviseForce(s.change(ctx, http.MethodDelete, r, nil, "Deleted the exchange %q.", c.Name), c.Force)

@@ -120,9 +120,20 @@ type queuesDelete struct {
 	Force bool   `short:"f" help:"Delete it even if it has messages or consumers."`
 }
 
+func errHolds(kind, name string, messages int64) error {
+	return fmt.Errorf("the %s %q holds %s: add --force to delete it anyway", kind, name, count(int(messages), "message"))
+}
+
 func (c *queuesDelete) Run(ctx context.Context, s *session) error {
 	r := s.queue(c.Name)
 	if !c.Force {
+		var q model.Queue // if-empty counts ready messages only
+		if err := s.get(ctx, r, &q); err != nil {
+			return err
+		}
+		if q.Messages > 0 {
+			return errHolds("queue", c.Name, q.Messages)
+		}
 		r = r.at("?if-empty=true&if-unused=true")
 	}
 	return adviseForce(s.change(ctx, http.MethodDelete, r, nil, "Deleted the queue %q.", c.Name), c.Force)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/warren/warren/internal/client"
+	"github.com/warren/warren/server"
 	"github.com/warren/warren/server/api/model"
 )
 
@@ -53,7 +54,7 @@ func (st *status) rows() []row {
 	for _, n := range st.Nodes {
 		rows = append(rows,
 			row{"Uptime", age(n.Uptime)},
-			row{"Memory", fmt.Sprintf("%s used, alarm at %s", size(n.MemUsed), size(n.MemLimit))},
+			row{"Memory", fmt.Sprintf("%s used of %s, alarm at %s", size(n.MemUsed), size(n.MemLimit), size(int64(float64(n.MemLimit)*server.MemoryAlarmShare)))},
 			row{"Disk", fmt.Sprintf("%s free, alarm at %s", size(n.DiskFree), size(n.DiskFreeLimit))})
 	}
 	for _, l := range o.Listeners {

@@ -1,6 +1,7 @@
 // Package client calls the management API, at a URL or through the socket in a
-// data directory. It talks only to the address that it was given: it follows no
-// redirect, and no error of its own holds a password.
+// data directory. It talks only to the address that it was given, for HTTPS through
+// any proxy that the environment names. It follows no redirect, and
+// no error of its own holds a password.
 package client
 
 import (
@@ -52,7 +53,10 @@ func New(config Config) *Client {
 	base := "http://localhost"
 	if u := config.URL; u != nil {
 		base = u.Scheme + "://" + u.Host + strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/api")
-		transport.Proxy, transport.DialContext = http.ProxyFromEnvironment, dialer.DialContext
+		transport.DialContext = dialer.DialContext
+		if u.Scheme == "https" { // over plain HTTP, a proxy would read the password
+			transport.Proxy = http.ProxyFromEnvironment
+		}
 	} else {
 		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return dialer.DialContext(ctx, "unix", config.Socket)

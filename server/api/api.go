@@ -24,6 +24,7 @@ type Config struct {
 	ClusterName     string // until the global parameter cluster_name says otherwise
 	Listeners       []Listener
 	PasswordHashing auth.Algorithm // for new passwords
+	GuestIsOpen     bool           // see [auth.User.ConfineIfGuest]
 	MemoryLimit     int64
 	MaxMessageSize  int
 	PathPrefix      string       // "", or such as "/warren"
@@ -48,6 +49,8 @@ type API struct {
 	history *history
 	cookies *cookieJar
 	metrics http.Handler
+
+	failedSignIns logBudget
 
 	// editing is held while a definition is read, changed and put back.
 	editing sync.Mutex

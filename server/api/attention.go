@@ -46,8 +46,11 @@ func listAttention(c *call) error {
 		}
 		for _, x := range exchanges {
 			if stats := x.Stats(); len(stats.Misses) > 0 && time.Since(stats.Misses[0].At) < lately {
-				found.add("unroutable", v.Name(), exchangeName(x), int64(stats.Unroutable),
-					"%s reached no queue, the latest with the routing key '%s'.", countOf(stats.Unroutable), stats.Misses[0].Key)
+				latest := ""
+				if c.mayRead(x) {
+					latest = ", the latest with the routing key '" + stats.Misses[0].Key + "'"
+				}
+				found.add("unroutable", v.Name(), exchangeName(x), int64(stats.Unroutable), "%s reached no queue%s.", countOf(stats.Unroutable), latest)
 			}
 		}
 	}

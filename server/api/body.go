@@ -11,7 +11,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -23,8 +22,6 @@ import (
 const (
 	maxBody        = 1 << 20
 	maxDefinitions = 128 << 20
-	// bodyTimeout ends a request whose body never comes.
-	bodyTimeout = 2 * time.Minute
 )
 
 // read returns the body, which may be up to limit bytes long.
@@ -32,15 +29,12 @@ func (c *call) read(limit int64) ([]byte, error) {
 	if c.r.ContentLength > limit {
 		return nil, &http.MaxBytesError{Limit: limit}
 	}
-	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // not every writer has deadlines
 	data, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, limit))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return nil, err
 	} else if err != nil {
 		return nil, badRequest("cannot read the body: %v", err)
 	}
-	_ = control.SetReadDeadline(time.Time{})
 	return data, nil
 }
 

@@ -16,11 +16,12 @@ import (
 // call is one request that is being served.
 type call struct {
 	*API
-	w     http.ResponseWriter
-	r     *http.Request
-	query url.Values
-	user  auth.User
-	vhost *vhost.VHost // that the path names, if it does
+	w       http.ResponseWriter
+	r       *http.Request
+	query   url.Values
+	user    auth.User
+	claimed string       // the name that came with a password
+	vhost   *vhost.VHost // that the path names, if it does
 }
 
 // param returns a decoded part of the path, or "" if the route has no such part.
@@ -30,6 +31,20 @@ func (c *call) param(name string) string { return c.r.PathValue(name) }
 func (c *call) selects(part, value string) bool { return c.param(part) == "" || c.param(part) == value }
 
 func (c *call) flag(name string) bool { return strings.EqualFold(c.query.Get(name), "true") }
+
+// checkConditions refuses a DELETE whose condition would be misread as none.
+func (c *call) checkConditions() error {
+	if _, err := url.ParseQuery(c.r.URL.RawQuery); err != nil {
+		return badRequest("cannot read the query: %v", err)
+	}
+	for _, name := range []string{"if-empty", "if-unused"} {
+		given := strings.Join(c.query[name], ",")
+		if c.query.Has(name) && !strings.EqualFold(given, "true") && !strings.EqualFold(given, "false") {
+			return badRequest("%s: expected true or false, got '%s'", name, given)
+		}
+	}
+	return nil
+}
 
 // number reads a whole number from the query.
 func (c *call) number(name string, absent, low, high int) (int, error) {

@@ -7,17 +7,11 @@ import (
 	"github.com/warren/warren/vhost"
 )
 
-// putAll adds definitions, all or none. It keeps what a request cannot be trusted
-// to repeat: whether a user is confined to loopback, and that a vhost is protected.
+// putAll adds definitions, all or none.
 func (a *API) putAll(d vhost.Definitions) error {
 	a.editing.Lock()
 	defer a.editing.Unlock()
-	for i, u := range d.Users {
-		if existing, ok := a.broker.Users().User(u.Name); ok {
-			d.Users[i].LoopbackOnly = existing.LoopbackOnly
-		}
-	}
-	return a.broker.Import(d)
+	return a.broker.Import(d, a.config.GuestIsOpen)
 }
 
 var entryName = regexp.MustCompile(`(?s)^\w+\[\d+\] '.*?': `)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/warren/warren/auth"
 	"github.com/warren/warren/exchange"
 	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/vhost"
@@ -39,8 +40,17 @@ func exchangeDef(given model.ExchangeDefinition) vhost.ExchangeDef {
 	}
 }
 
+// mayRead guards routing keys, which are part of messages.
+func (c *call) mayRead(x *vhost.Exchange) bool {
+	def := x.Def()
+	return c.user.Name == vhost.Operator || c.broker.Users().Allows(c.user.Name, def.VHost, auth.Read, cmp.Or(def.Name, "amq.default"))
+}
+
 func (c *call) viewExchange(x *vhost.Exchange, w window) model.Exchange {
 	stats := x.Stats()
+	if len(stats.Misses) > 0 && !c.mayRead(x) {
+		stats.Misses = nil
+	}
 	view := model.Exchange{
 		ExchangeDefinition: exchangeDefinition(x.Def()), Policy: x.Applied().Policy, AlternateExchange: optional(x.Alternate()),
 		MessagesDelayed: stats.Delayed, Unroutable: stats.Unroutable,

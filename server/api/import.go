@@ -8,6 +8,7 @@ import (
 	"io"
 	"mime"
 	"mime/multipart"
+	"reflect"
 	"strings"
 
 	"github.com/warren/warren/auth"
@@ -31,6 +32,18 @@ type definitionsFile struct {
 	Bindings         []json.RawMessage `json:"bindings"`
 }
 
+// read refuses an object that is something else, such as the saved error of an export.
+func (f *definitionsFile) read(data []byte) error {
+	if err := decodeText(data, f); err != nil || !reflect.DeepEqual(*f, definitionsFile{RabbitVersion: f.RabbitVersion}) {
+		return err
+	}
+	var fields map[string]json.RawMessage
+	if err := decodeText(data, &fields); err != nil || len(fields) == 0 {
+		return err
+	}
+	return badRequest("these are not definitions: there is no section such as queues, exchanges or users")
+}
+
 // ParseDefinitions reads a definitions file of all vhosts. It hashes plain
 // passwords with the given algorithm.
 func ParseDefinitions(data []byte, algorithm auth.Algorithm) (vhost.Definitions, error) {
@@ -40,7 +53,7 @@ func ParseDefinitions(data []byte, algorithm auth.Algorithm) (vhost.Definitions,
 // parseDefinitions reads only what belongs in a vhost, if one is given to put that into.
 func parseDefinitions(data []byte, algorithm auth.Algorithm, into string) (vhost.Definitions, error) {
 	p := parser{into: into}
-	if p.err = decodeText(data, &p.file); p.err == nil {
+	if p.err = p.file.read(data); p.err == nil {
 		if p.readTopology(); into == "" {
 			p.readAccess(algorithm) // last, since hashing is slow
 		}

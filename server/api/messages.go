@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"encoding/base64"
+	"net/http"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -15,17 +16,24 @@ import (
 
 const (
 	maxGet = 50_000
-	// A reply takes no more messages once it holds maxReplyBytes of them.
-	maxReplyBytes = 64 << 20
+	// A reply takes no more messages once it holds maxReplyBytes of them, as JSON.
+	maxReplyBytes = 16 << 20
 )
+
+func (c *call) needNoAlarm() error {
+	if reason := c.broker.Store().Alarms().Reason(); reason != "" {
+		return unavailable("publishers are blocked: " + reason)
+	}
+	return nil
+}
 
 func publish(c *call) error {
 	s, err := c.session()
 	if err != nil {
 		return err
 	}
-	if reason := c.broker.Store().Alarms().Reason(); reason != "" {
-		return unavailable("publishers are blocked: " + reason)
+	if err := c.needNoAlarm(); err != nil {
+		return err
 	}
 	e, payload, err := c.readMessage()
 	if err != nil {
@@ -90,7 +98,7 @@ func viewMessage(d queue.Delivery, truncate int, asBase64 bool) model.Message {
 		Properties: viewProperties(slices.Clone(vhost.Properties(d))), PayloadBytes: len(payload),
 	}
 	end := min(len(payload), cmp.Or(truncate, len(payload)))
-	if asBase64 || !utf8.Valid(payload) {
+	if asBase64 || !isText(payload) {
 		view.Payload, view.PayloadEncoding = base64.StdEncoding.EncodeToString(payload[:end]), model.Base64
 		return view
 	}
@@ -101,7 +109,31 @@ func viewMessage(d queue.Delivery, truncate int, asBase64 bool) model.Message {
 	return view
 }
 
-func replySize(m *model.Message) int { return len(m.Payload) + len(m.Properties.Headers) }
+// isText reports whether a payload is UTF-8 with so few control bytes that their
+// escapes, of 5 more bytes each, add less than the third that base64 would.
+func isText(payload []byte) bool {
+	controls := 0
+	for _, b := range payload {
+		if b < ' ' && b != '\t' && b != '\n' && b != '\r' {
+			controls++
+		}
+	}
+	return 5*controls <= len(payload)/3 && utf8.Valid(payload)
+}
+
+// byteCount counts what is written to it.
+type byteCount int
+
+func (n *byteCount) Write(data []byte) (int, error) {
+	*n += byteCount(len(data))
+	return len(data), nil
+}
+
+func replySize(m *model.Message) int {
+	var size byteCount
+	_ = newEncoder(&size).Encode(m) // a view always encodes
+	return int(size)
+}
 
 var ackModes = map[string]queue.Outcome{
 	"ack_requeue_false": queue.Acked, "ack_requeue_true": queue.Returned,
@@ -132,6 +164,24 @@ func getMessages(c *call) error {
 	if err != nil || c.r.Context().Err() != nil { // nobody will see them
 		outcome = queue.Returned
 	}
+	if outcome == queue.Returned || outcome == queue.Failed {
+		if err = cmp.Or(err, c.settle(s, held, outcome)); err != nil {
+			return err
+		}
+		return reply(c, got)
+	}
+	// The reply will be the only copy, so it leaves first. It is not complete
+	// until the handler returns, by when the messages are settled.
+	if cmp.Or(reply(c, got), http.NewResponseController(c.w).Flush()) != nil {
+		outcome = queue.Returned
+	}
+	if err := c.settle(s, held, outcome); err != nil {
+		c.config.Logger.Error("cannot settle the messages of a get", "error", err)
+	}
+	return nil
+}
+
+func (c *call) settle(s *vhost.Session, held []unsettled, outcome queue.Outcome) error {
 	var batch queue.Batch
 	defer batch.Release()
 	for _, h := range held {
@@ -140,10 +190,7 @@ func getMessages(c *call) error {
 	if outcome == queue.Acked {
 		s.Record(vhost.Traffic{Acked: uint64(len(held))})
 	}
-	if err = cmp.Or(err, c.broker.Store().Journal().Sync(batch.Commit().All)); err != nil {
-		return err
-	}
-	return reply(c, got)
+	return c.broker.Store().Journal().Sync(batch.Commit().All)
 }
 
 // unsettled is a message that has been taken from a queue.

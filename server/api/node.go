@@ -145,18 +145,9 @@ func backup(c *call) error {
 	if c.r.Method == http.MethodHead {
 		return nil
 	}
-	if err := c.broker.Store().Backup(impatientWriter{c.w}); err != nil {
+	if err := c.broker.Store().Backup(c.w); err != nil {
 		c.config.Logger.Error("a backup failed", "error", err)
 		panic(http.ErrAbortHandler) // so that nobody takes a part for the whole
 	}
 	return nil
-}
-
-// impatientWriter gives up on a client that stops reading, since the store gives
-// back no disk during a backup.
-type impatientWriter struct{ w http.ResponseWriter }
-
-func (i impatientWriter) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(i.w).SetWriteDeadline(time.Now().Add(bodyTimeout)) // not every writer has deadlines
-	return i.w.Write(data)
 }

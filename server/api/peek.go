@@ -155,6 +155,9 @@ func move(c *call) error {
 	if chosen := filtered([]bool{given.To != "", given.ToOrigin, given.Delete}, func(set bool) bool { return set }); len(chosen) != 1 {
 		return badRequest("to: give exactly one of to, to_origin and delete")
 	}
+	if err := c.needNoAlarm(); err != nil && !given.Delete {
+		return err
+	}
 	var seqs []queue.Seq // nil for all
 	if !given.All {
 		if seqs, err = currentSeqs(s, c.param("name"), given.IDs); err != nil {

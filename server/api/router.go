@@ -70,10 +70,14 @@ func (a *API) router(routes []route, identify identifier, ui http.Handler) http.
 	for _, rt := range routes {
 		mux.MethodFunc(rt.method, rt.path, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "no-store")
-			c := &call{API: a, w: w, r: r, query: r.URL.Query()}
-			if err := c.serve(rt, identify); err != nil {
-				a.failureOf(err).write(w, r)
+			answer := &statusWriter{w, http.StatusOK}
+			c := &call{API: a, w: answer, r: r, query: r.URL.Query()}
+			c.claimed, _, _ = r.BasicAuth()
+			err := c.serve(rt, identify)
+			if err != nil {
+				a.failureOf(err).write(answer, r)
 			}
+			c.audit(rt, answer.status, err)
 		})
 	}
 	mux.NotFound(func(w http.ResponseWriter, r *http.Request) {
@@ -127,6 +131,11 @@ func (c *call) serve(rt route, identify identifier) (err error) {
 	}
 	if strings.Count(c.query.Get("columns"), ",") >= maxColumns {
 		return badRequest("columns: there are more than %d", maxColumns)
+	}
+	if rt.method == http.MethodDelete {
+		if err := c.checkConditions(); err != nil {
+			return err
+		}
 	}
 	return rt.handle(c)
 }

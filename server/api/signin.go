@@ -75,6 +75,7 @@ func signIn(c *call) error {
 	if err != nil {
 		return err
 	}
+	c.claimed = given.Username
 	if c.user, err = c.checkPassword(c.r, given.Username, given.Password); err != nil {
 		return err
 	}

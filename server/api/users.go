@@ -10,8 +10,6 @@ import (
 	"github.com/warren/warren/vhost"
 )
 
-const guest = "guest"
-
 func viewUsers(users []auth.User, limits []vhost.Limit) []model.User {
 	byUser := map[string]model.Limits{}
 	for _, set := range limitSets(limits) {
@@ -48,7 +46,6 @@ func addUser(d *vhost.Definitions, given model.User, h hashing) error {
 	if given.Password != "" {
 		user.Password = auth.HashPassword(h.fresh, given.Password)
 	}
-	user.LoopbackOnly = user.Name == guest && user.Password.Matches(guest)
 	d.Users = append(d.Users, user)
 	d.Limits = appendLimits(d.Limits, model.LimitSet{User: given.Name, Value: given.Limits})
 	return nil

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -89,9 +90,9 @@ func readConfig(path string) (all entries, warnings []string, err error) {
 	case filepath.Base(path) == mainFile:
 		path = filepath.Dir(path)
 	default:
-		return all, nil, all.read(path)
+		return all, nil, cmp.Or(all.read(path), checkEnvFile(filepath.Dir(path)))
 	}
-	if err := all.readDir(path); err != nil {
+	if err := cmp.Or(all.readDir(path), checkEnvFile(path)); err != nil {
 		return nil, nil, err
 	}
 	warnings, err = checkErlangFiles(path)
@@ -118,6 +119,21 @@ func (all entries) readDir(dir string) error {
 
 var validKey = regexp.MustCompile(`^[^\s\pC\pZ]+$`)
 
+var firstWord = regexp.MustCompile(`^\pZ*[^\s\pZ:]*\pZ?`)
+
+// keyOf returns the start of a malformed line, since the rest may be a password.
+func keyOf(line string) string { return strings.Trim(firstWord.FindString(line), " ") }
+
+// withoutValue words an error of the parser's, which quotes whole lines.
+func withoutValue(err error) string {
+	if missing, ok := errors.AsType[ini.ErrDelimiterNotFound](err); ok {
+		return "no = after " + keyOf(missing.Line)
+	}
+	cause, _, _ := strings.Cut(err.Error(), ":")
+	cause, _, _ = strings.Cut(cause, " from ")
+	return cause
+}
+
 func (all entries) read(path string) error {
 	text, err := readText(path)
 	if err != nil {
@@ -127,14 +143,14 @@ func (all entries) read(path string) error {
 	text = bytes.ReplaceAll(text, []byte("\t"), []byte(" "))
 	file, err := ini.LoadSources(ini.LoadOptions{KeyValueDelimiters: "=", SpaceBeforeInlineComment: true, IgnoreContinuation: true}, text)
 	if err != nil {
-		return fmt.Errorf("%s: %q; write each line as key = value", path, strings.TrimSpace(err.Error()))
+		return fmt.Errorf("%s: %q; write each line as key = value", path, withoutValue(err))
 	}
 	if sections := file.SectionStrings(); len(sections) > 1 {
 		return fmt.Errorf("%s: the section %q has no place in this syntax; write each line as key = value", path, sections[1])
 	}
 	for _, key := range file.Section("").Keys() {
 		if !validKey.MatchString(key.Name()) {
-			return fmt.Errorf("%s: %+q is not a key; write each line as key = value, in UTF-8", path, key.Name())
+			return fmt.Errorf("%s: %+q is not a key; write each line as key = value, in UTF-8", path, keyOf(key.Name()))
 		}
 		name := strings.ReplaceAll(key.Name(), `\.`, ".") // as in the name of a user
 		all[name] = entry{path, name, key.Value()}

@@ -301,3 +301,19 @@ func TestEverySettingIsDocumented(t *testing.T) {
 		}
 	}
 }
+
+func TestRestrictionsStopTheStartAndShowNoPassword(t *testing.T) {
+	for line, key := range map[string]string{
+		"anonymous_login_user = none": "anonymous_login_user", "anonymous_login_pass = hunter2": "anonymous_login_pass",
+		"ssl_option.verify = verify_peer": "ssl_option.verify",
+		"default_pass hunter2":            "default_pass", "default_pass:hunter2": "default_pass", "default_pass hunter2==": "default_pass",
+	} {
+		if err := resolveFile(t, line).err; err == nil || !strings.Contains(err.Error(), key) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want an error with the key alone", line, err)
+		}
+	}
+	for line, stops := range map[string]bool{"NODE_IP_ADDRESS=127.0.0.1": true, `export RABBITMQ_NODE_IP_ADDRESS="::1"`: true, "#NODE_IP_ADDRESS=::1": false} {
+		dir := filepath.Dir(save(t, filepath.Join(t.TempDir(), "rabbitmq-env.conf"), line))
+		equal(t, line, resolve("--config", dir).err != nil, stops)
+	}
+}

@@ -22,6 +22,7 @@ var (
 	off          = []string{"false"}
 	restrictions = []restriction{
 		{"auth_backends.*", []string{"internal", "rabbit_auth_backend_internal"}, "has its own users only; create them there"},
+		{"anonymous_login_user anonymous_login_pass", []string{"guest"}, "signs ANONYMOUS in as guest only; to turn it off, leave it out of auth_mechanisms"},
 		{"credential_validator.*", []string{"rabbit_credential_validator_accept_everything"}, "has no rules for passwords"},
 		{"ssl_options.crl_check management.ssl.crl_check", off, "does not check revocation lists"},
 		{"ssl_options.password management.ssl.password", nil, "reads no encrypted key; decrypt it with openssl pkey"},
@@ -47,7 +48,7 @@ func (e entry) restriction() (restriction, bool) {
 
 // guarded matches the keys, known or not, that say who can connect. One of them
 // that no setting has taken is mistyped.
-var guarded = regexp.MustCompile(`(?i)^(listeners?|loopback_users?|auth_backends?|auth_mechanisms?)(\.|$)|^(ssl_options|management\.ssl)\.(verif|fail_)|^default_(user|pass)(name|word)?$`)
+var guarded = regexp.MustCompile(`(?i)^(listeners?|loopback_users?|auth_backends?|auth_mechanisms?)(\.|$)|^anonymous_login|^((ssl|tls)([_.-]?opt\w*)?|management\.(ssl|tls)\w*)\.(verif|fail_)|^default_(user|pass)(name|word)?$`)
 
 // checkHarmless returns an error unless an entry that no setting has taken can be passed over.
 func (e entry) checkHarmless() error {
@@ -85,4 +86,19 @@ func checkErlangFiles(dir string) (warnings []string, err error) {
 		warnings = append(warnings, path+" has no effect in Warren")
 	}
 	return warnings, nil
+}
+
+var nodeAddress = regexp.MustCompile(`(?m)^[ \t]*(export[ \t]+)?(RABBITMQ_)?NODE_IP_ADDRESS=["']?[^\s"']`)
+
+// checkEnvFile looks at the shell script that can tie RabbitMQ to one address.
+func checkEnvFile(dir string) error {
+	path := filepath.Join(dir, "rabbitmq-env.conf")
+	text, err := readText(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if nodeAddress.Match(text) {
+		return fmt.Errorf("%s: NODE_IP_ADDRESS: not safe to ignore, and Warren does not read this file. Move it to listeners.tcp.default in %s", path, mainFile)
+	}
+	return err
 }
