@@ -18,8 +18,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// call makes a request as guest, which has to succeed.
-func call(t *testing.T, b *servertest.Broker, method, path, body string) {
+// call makes a request as guest, which has to succeed, and returns the answer.
+func call(t *testing.T, b *servertest.Broker, method, path, body string) []byte {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, b.HTTPURL+"/api/"+path, strings.NewReader(body))
 	check(t, err)
@@ -31,6 +31,7 @@ func call(t *testing.T, b *servertest.Broker, method, path, body string) {
 	if err != nil || response.StatusCode >= http.StatusBadRequest {
 		t.Fatalf("%s %s: %s %s %v", method, path, response.Status, answer, err)
 	}
+	return answer
 }
 
 func dial(t *testing.T, url string, properties amqp.Table) (*amqp.Connection, *amqp.Channel) {

@@ -1,6 +1,7 @@
 package browsertest
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -13,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/server/servertest"
 )
 
@@ -37,6 +39,22 @@ func TestAStaleListSparesANewQueueOfTheSameName(t *testing.T) {
 	p.submit("Delete")
 	p.see("Deleted 0 messages.")
 	p.seeIn("main", "is gone")
+	if d := take(t, ch, "jobs"); string(d.Body) != "new" {
+		t.Errorf("the queue holds %q", d.Body)
+	}
+}
+
+func TestAnIDFromBeforeARestartDeletesNothing(t *testing.T) {
+	b := servertest.New(t)
+	_, ch := dial(t, b.URL, nil)
+	fillQueue(t, ch, "jobs", amqp.Publishing{Body: []byte("transient")})
+	var page model.PeekPage
+	check(t, json.Unmarshal(call(t, b, http.MethodGet, "warren/queues/%2F/jobs/messages", ""), &page))
+
+	b.Restart()
+	_, ch = dial(t, b.URL, nil)
+	fillQueue(t, ch, "jobs", amqp.Publishing{Body: []byte("new")})
+	call(t, b, http.MethodPost, "warren/queues/%2F/jobs/move", `{"delete":true,"ids":["`+page.Items[0].ID+`"]}`)
 	if d := take(t, ch, "jobs"); string(d.Body) != "new" {
 		t.Errorf("the queue holds %q", d.Body)
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
@@ -28,28 +27,29 @@ var stateNames = [...]string{queue.Ready: "ready", queue.Delayed: "delayed", que
 
 var errStaleCursor = failure{http.StatusGone, "gone", "cursor: that message is gone, or has a new id: the queue was declared again or the broker restarted"}
 
-var firstToken = rand.Uint32() //nolint:gosec // it has to differ, not to be secret
+// idToken begins the ids of a queue's messages. Their numbers alone would not do,
+// since they are used again by a new queue of the same name, and after a restart.
+type idToken string
 
-// idToken begins the ids of q's messages. Their numbers alone would not do, since
-// they are used again by a new queue of the same name, and after a restart.
-func idToken(q *vhost.Queue) string {
-	return fmt.Sprintf("%08x", uint32(q.ID())+firstToken)
+func (a *API) idToken(q *vhost.Queue) idToken {
+	return idToken(fmt.Sprintf("%08x", uint32(q.ID())+uint32(a.started.UnixNano())))
 }
 
-func messageID(q *vhost.Queue, seq queue.Seq) string { return fmt.Sprintf("%s-%d", idToken(q), seq) }
+func (t idToken) messageID(seq queue.Seq) string { return fmt.Sprintf("%s-%d", t, seq) }
 
-// parseMessageID also reports whether the id is one that q has given since the start.
-func parseMessageID(q *vhost.Queue, name, id string) (_ queue.Seq, current bool, _ error) {
+// parseMessageID also reports whether the id has this token.
+func (t idToken) parseMessageID(name, id string) (_ queue.Seq, current bool, _ error) {
 	token, digits, _ := strings.Cut(id, "-")
 	seq, err := strconv.ParseUint(digits, 10, 64)
 	if err != nil {
 		return 0, false, badRequest("%s: '%s' is not the id of a message", name, id)
 	}
-	return queue.Seq(seq), token == idToken(q), nil
+	return queue.Seq(seq), idToken(token) == t, nil
 }
 
 // browser makes one page of a queue's messages.
 type browser struct {
+	token           idToken
 	limit, truncate int
 	search          []byte // in lower case
 }
@@ -63,7 +63,8 @@ func peek(c *call) error {
 	if err != nil {
 		return err
 	}
-	from, current, badCursor := parseMessageID(q, "cursor", cmp.Or(c.query.Get("cursor"), messageID(q, queue.Start)))
+	token := c.idToken(q)
+	from, current, badCursor := token.parseMessageID("cursor", cmp.Or(c.query.Get("cursor"), token.messageID(queue.Start)))
 	limit, badLimit := c.number("limit", defaultPeek, 1, maxPeek)
 	truncate, badTruncate := c.number("truncate", defaultTruncate, 0, math.MaxInt32)
 	if err := cmp.Or(badCursor, badLimit, badTruncate); err != nil {
@@ -71,7 +72,7 @@ func peek(c *call) error {
 	} else if !current {
 		return errStaleCursor
 	}
-	page, err := browser{limit, truncate, bytes.ToLower([]byte(c.query.Get("search")))}.page(q, from)
+	page, err := browser{token, limit, truncate, bytes.ToLower([]byte(c.query.Get("search")))}.page(q, from)
 	if err != nil {
 		return err
 	}
@@ -91,14 +92,14 @@ func (b browser) page(q *vhost.Queue, from queue.Seq) (model.PeekPage, error) {
 		}
 		for _, e := range entries {
 			if len(page.Items) == b.limit || size >= maxReplyBytes || len(b.search) > 0 && page.Scanned > 0 && time.Since(start) > searchTime {
-				page.Next = messageID(q, e.Seq)
+				page.Next = b.token.messageID(e.Seq)
 				return page, nil
 			}
 			if page.Scanned++; b.finds(e.Message) {
 				view := viewMessage(e.Delivery, b.truncate, false)
 				size += replySize(&view)
 				page.Items = append(page.Items, model.Peeked{
-					ID: messageID(q, e.Seq), State: stateNames[e.State], DeliveryCount: e.Returns, ArrivedAt: e.Message.Time(), Message: view,
+					ID: b.token.messageID(e.Seq), State: stateNames[e.State], DeliveryCount: e.Returns, ArrivedAt: e.Message.Time(), Message: view,
 				})
 			}
 		}
@@ -127,14 +128,14 @@ func (b browser) finds(m message.Message) bool {
 }
 
 // currentSeqs leaves out the stale ids. Its list is never nil, which would choose every message.
-func currentSeqs(s *vhost.Session, name string, ids []string) ([]queue.Seq, error) {
-	q, err := s.Peek(name)
+func (c *call) currentSeqs(s *vhost.Session, ids []string) ([]queue.Seq, error) {
+	q, err := s.Peek(c.param("name"))
 	if err != nil {
 		return nil, err
 	}
-	seqs := make([]queue.Seq, 0, len(ids))
+	token, seqs := c.idToken(q), make([]queue.Seq, 0, len(ids))
 	for _, id := range ids {
-		seq, current, err := parseMessageID(q, "ids", id)
+		seq, current, err := token.parseMessageID("ids", id)
 		if err != nil {
 			return nil, err
 		} else if current {
@@ -160,7 +161,7 @@ func move(c *call) error {
 	}
 	var seqs []queue.Seq // nil for all
 	if !given.All {
-		if seqs, err = currentSeqs(s, c.param("name"), given.IDs); err != nil {
+		if seqs, err = c.currentSeqs(s, given.IDs); err != nil {
 			return err
 		}
 	}
