@@ -46,15 +46,17 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func newServer(t testing.TB) *Server {
+func newServer(t testing.TB) *Server { return newServerOn(t, func(dir vfs.FS) vfs.FS { return dir }) }
+
+func newServerOn(t testing.TB, disk func(vfs.FS) vfs.FS) *Server {
 	dir, err := vfs.OpenDir(t.TempDir())
 	check(t, err)
 	logger := slog.New(slog.DiscardHandler)
-	broker, err := vhost.Open(queue.Config{FS: dir, Logger: logger}, func() vhost.Definitions {
+	broker, err := vhost.Open(queue.Config{FS: disk(dir), Logger: logger}, func() vhost.Definitions {
 		return vhost.Definitions{
 			VHosts:      []vhost.VHostDef{{Name: "/"}},
 			Users:       []auth.User{{Name: "u", Password: auth.HashPassword(auth.SHA256, "p")}},
-			Permissions: []auth.Permission{{User: "u", VHost: "/", Write: ".*", Read: ".*"}},
+			Permissions: []auth.Permission{{User: "u", VHost: "/", Configure: ".*", Write: ".*", Read: ".*"}},
 			Queues:      []vhost.QueueDef{{VHost: "/", Name: "q", Durable: true}},
 			Bindings:    []vhost.BindingDef{{VHost: "/", Source: "amq.topic", Destination: "q", Key: "orders.#"}},
 		}
