@@ -237,7 +237,7 @@ func (m *model) move() error {
 	for _, e := range entries {
 		seqs = append(seqs, e.Seq)
 	}
-	_, err = m.Move("work", seqs, Destination{Queue: "dead"})
+	_, err = m.Move(m.vhost.Queue("work"), seqs, Destination{Queue: "dead"})
 	for _, e := range entries {
 		id, _ := idOf(e.Message)
 		m.fates[copyKey{id: id}].moved = eventAfter(err)

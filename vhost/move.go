@@ -1,6 +1,7 @@
 package vhost
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -38,13 +39,12 @@ type Moved struct {
 	NoOrigin int // left in place, since they have no origin that still exists and would keep them
 }
 
-// Move takes the chosen messages out of a queue, or all that it has now if
+// Move takes the chosen messages out of a queue that [Session.Peek] gave, or all that it has now if
 // chosen is nil. It takes the rights to read that queue, and to publish to the
 // default exchange, which reaches any other. A crash leaves each message in one
 // place. After an error, the counts say how far it came.
-func (s *Session) Move(from string, chosen []queue.Seq, to Destination) (result Moved, err error) {
-	q, err := s.readable(from)
-	if err != nil {
+func (s *Session) Move(q *Queue, chosen []queue.Seq, to Destination) (result Moved, err error) {
+	if err := cmp.Or(s.need(auth.Read, q.def.resource()), s.needOwnership(q)); err != nil {
 		return result, err
 	}
 	mover, err := s.mover(q, to, &result)

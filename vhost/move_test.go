@@ -23,7 +23,7 @@ func TestMoveDestroysNothing(t *testing.T) {
 			n := mustOpen(t, smallFiles(memfs.New()), orders, tc.target)
 			defer n.mustStop(t)
 			must(t, n.publish("orders", 0, 5, 10))
-			result, err := n.Move("orders", nil, Destination{Queue: "target"})
+			result, err := n.Move(n.vhost.Queue("orders"), nil, Destination{Queue: "target"})
 			if !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), tc.text) || result.Moved != tc.moved {
 				t.Errorf("moved %d: %v", result.Moved, err)
 			}

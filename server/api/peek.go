@@ -128,11 +128,7 @@ func (b browser) finds(m message.Message) bool {
 }
 
 // currentSeqs leaves out the stale ids. Its list is never nil, which would choose every message.
-func (c *call) currentSeqs(s *vhost.Session, ids []string) ([]queue.Seq, error) {
-	q, err := s.Peek(c.param("name"))
-	if err != nil {
-		return nil, err
-	}
+func (c *call) currentSeqs(q *vhost.Queue, ids []string) ([]queue.Seq, error) {
 	token, seqs := c.idToken(q), make([]queue.Seq, 0, len(ids))
 	for _, id := range ids {
 		seq, current, err := token.parseMessageID("ids", id)
@@ -159,13 +155,17 @@ func move(c *call) error {
 	if err := c.needNoAlarm(); err != nil && !given.Delete {
 		return err
 	}
+	q, err := s.Peek(c.param("name"))
+	if err != nil {
+		return err
+	}
 	var seqs []queue.Seq // nil for all
 	if !given.All {
-		if seqs, err = c.currentSeqs(s, given.IDs); err != nil {
+		if seqs, err = c.currentSeqs(q, given.IDs); err != nil {
 			return err
 		}
 	}
-	moved, err := s.Move(c.param("name"), seqs, vhost.Destination{Queue: given.To, Origin: given.ToOrigin})
+	moved, err := s.Move(q, seqs, vhost.Destination{Queue: given.To, Origin: given.ToOrigin})
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ function Resources() {
   if (!node) return html`<${Card} title="Resources"><${Pending} error=${error} /><//>`;
   return html`<${Card} title="Resources" actions=${html`<small>Up ${duration(node.uptime)}</small>`}>
     <${Gauge} label="Memory" alarm=${node.mem_alarm} share=${node.mem_used / node.mem_limit}
-      note="Publishers wait above ${bytes(node.mem_limit)}.">${bytes(node.mem_used)} used<//>
+      note="Publishers wait as it nears ${bytes(node.mem_limit)}.">${bytes(node.mem_used)} used<//>
     <${Gauge} label="Disk" alarm=${node.disk_free_alarm} share=${node.disk_free_limit / node.disk_free}
       note="Publishers wait below ${bytes(node.disk_free_limit)} free.">${bytes(node.disk_free)} free<//>
   <//>`;
