@@ -20,7 +20,7 @@ import (
 
 var buildBinary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binaryDir, "warren.exe") // Windows needs the suffix, and the others do not mind.
-	output, err := exec.CommandContext(context.Background(), "go", "build", "-o", path, "../cmd/warren").CombinedOutput()
+	output, err := exec.CommandContext(context.Background(), "go", "build", "-pgo=off", "-o", path, "../cmd/warren").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build warren: %w\n%s", err, output)
 	}
