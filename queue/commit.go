@@ -119,6 +119,9 @@ func (c *commit) commitGroup(store *Store, group []*part) {
 	}
 	for _, p := range group {
 		if p.logging {
+			if c.moving {
+				p.q.loggedMoves(c.All)
+			}
 			p.q.log.reset()
 			p.q.unlock()
 		}
@@ -212,6 +215,9 @@ func (c *commit) publish(q *Queue, it *item) {
 		if it.offset == 0 {
 			it.offset = c.blobSize + 1
 			c.messages, c.blobSize = append(c.messages, it.Message), c.blobSize+len(it.Message)
+		}
+		if c.moving {
+			b.lane.noteMove(seq, q.store.journal)
 		}
 		q.log.add(q.id, record{opEnqueue, seq, uint64(it.offset - 1), expires})
 	}

@@ -158,13 +158,16 @@ func (c *Consumer) Pull(budget int, deliver func(*Delivery) int) bool {
 	stalled := false
 	for budget > 0 && c.pulled < len(c.assigned) {
 		a := &c.assigned[c.pulled]
-		if a.b.data == nil {
+		if stalled = a.b.data == nil; stalled {
 			q.want(a.b, indexAndData)
-		}
-		if stalled = a.b.data == nil || !q.marked(a.b, a.to, c.Waiter); stalled {
 			break
 		}
-		if budget = c.send(a, budget, deliver); a.from == a.to {
+		end, awaited := q.sendable(a.b, a.to)
+		if stalled = end <= a.from; stalled {
+			q.store.journal.Notify(awaited, c.Waiter)
+			break
+		}
+		if budget = c.send(a, end, budget, deliver); a.from == a.to {
 			c.pulled++
 		}
 	}
@@ -179,9 +182,9 @@ func (c *Consumer) Pull(budget int, deliver func(*Delivery) int) bool {
 	return true
 }
 
-func (c *Consumer) send(a *assignment, budget int, deliver func(*Delivery) int) int {
+func (c *Consumer) send(a *assignment, end, budget int, deliver func(*Delivery) int) int {
 	q, b, counters := c.q, a.b, c.q.count()
-	for ; a.from < a.to && budget > 0; a.from++ {
+	for ; a.from < end && budget > 0; a.from++ {
 		i := a.from
 		b.unsent--
 		c.assignedCount--
@@ -248,9 +251,9 @@ func (q *Queue) tryGet(noAck bool) (Delivery, func() error) {
 		case b.message(i) == nil:
 			q.kill(b, i, Damaged)
 			continue
-		case !q.marked(b, i+1, nil):
-			index := b.lane.markedAt
-			return Delivery{}, func() error { return q.store.journal.Sync(index) }
+		}
+		if end, awaited := q.sendable(b, i+1); end <= i {
+			return Delivery{}, func() error { return q.store.journal.Sync(awaited) }
 		}
 		q.hand(b, i, i+1)
 		var d Delivery

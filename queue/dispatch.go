@@ -3,8 +3,6 @@ package queue
 import (
 	"cmp"
 	"slices"
-
-	"github.com/warren/warren/internal/journal"
 )
 
 const (
@@ -12,10 +10,6 @@ const (
 	// stalled keeps from the others.
 	maxAssigned      = 4096
 	maxAssignedBytes = 512 << 10
-
-	// How far the delivered mark runs ahead, in messages.
-	minLead = 16
-	maxLead = 16384
 )
 
 // tier is the consumers of one priority. Those that may have room stand in line.
@@ -202,37 +196,4 @@ func (q *Queue) front(now int64) (*block, int) {
 		return b, i
 	}
 	return nil, 0
-}
-
-// marked reports whether the messages of b below end may be sent: whether a
-// recovery that finds them also finds that they may have been delivered. If
-// not, w is woken when that changes.
-func (q *Queue) marked(b *block, end int, w journal.Waiter) bool {
-	if !b.anyDurable {
-		return true
-	}
-	l, seq := b.lane, b.seq(end)
-	if q.store.journal.Durable(l.markedAt) {
-		l.safe = l.mark
-	}
-	if l.safe == l.mark && seq+l.lead/2 > l.mark {
-		if l.outrun {
-			l.lead, l.outrun = min(2*l.lead, maxLead), false
-		}
-		// If the old mark covers every message so far, the new one precedes all
-		// others in the journal, and so need not be waited for.
-		ahead := l.mark >= l.next
-		l.mark = max(seq, l.handed) + l.lead
-		q.log.add(q.id, record{op: opMark, seq: l.mark})
-		if l.markedAt = q.flush(); ahead {
-			l.safe = l.mark
-		} else {
-			q.store.journal.Notify(l.markedAt, nil)
-		}
-	}
-	if seq > l.safe {
-		l.outrun = true
-		q.store.journal.Notify(l.markedAt, w)
-	}
-	return seq <= l.safe
 }

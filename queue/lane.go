@@ -42,7 +42,8 @@ type lane struct {
 	mark, safe Seq
 	markedAt   journal.Index
 	lead       Seq
-	outrun     bool // a consumer had to wait for the mark
+	outrun     bool   // a consumer had to wait for the mark
+	moves      []move // that may not be synced yet, oldest first
 }
 
 // search returns the position of the first block that ends after seq.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/warren/warren/internal/vfs/memfs"
 )
@@ -31,4 +33,27 @@ func TestMoveDestroysNothing(t *testing.T) {
 			n.expect(t, "orders", upTo(5)[tc.moved:])
 		})
 	}
+}
+
+// If it were, a power cut would undo the move, and recovery make it again with
+// no sign that the message had been delivered.
+func TestDeadLetterIsNotDeliveredBeforeItsMoveIsSynced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := mustOpen(t, smallFiles(memfs.New()), orders,
+			durableQueue("waiting", `{"x-message-ttl": 1000, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": "orders"}`))
+		defer n.mustStop(t)
+		must(t, n.publish("orders", 0, 1, 10))
+		n.expect(t, "orders", upTo(1)) // the mark now runs ahead
+		must(t, n.publish("waiting", 1, 1, 10))
+		time.Sleep(1001 * time.Millisecond)
+		synctest.Wait()
+		journal := n.Store().Journal()
+		move := journal.Next() - 1
+		if journal.Durable(move) {
+			t.Fatal("the move was synced before anyone waited for it")
+		}
+		if n.expect(t, "orders", []int{1}); !journal.Durable(move) {
+			t.Error("delivered before the move was synced")
+		}
+	})
 }
