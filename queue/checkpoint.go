@@ -91,7 +91,7 @@ func (k *keeper) checkpoint(final bool) (saved, error) {
 	if err = k.journal.Retire(m.From); err == nil && final {
 		err = k.journal.DropSpares(0)
 	} else if err == nil && k.Alarms().Disk {
-		err = k.journal.DropSpares(journalRoom)
+		err = k.dropSpares()
 	}
 	return saved{data, inUse}, errors.Join(err, k.segments.Sweep(inUse))
 }

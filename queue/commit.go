@@ -275,7 +275,7 @@ func (c *commit) giveBack(q *Queue, b *block, i int, outcome Outcome) {
 		return
 	}
 	var retryAt int64
-	if wait := q.settings.Retry.wait(outcome, count); wait > 0 {
+	if wait := q.settings.Retry.wait(outcome, count); wait > 0 && !q.settings.Salvage {
 		retryAt = deadline(c.clock(), wait)
 	}
 	q.requeue(b, i, count, retryAt)

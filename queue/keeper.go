@@ -99,11 +99,20 @@ func (k *keeper) pass() bool {
 			return false
 		}
 	} else if time.Since(k.checkpointedAt) > tidyInterval {
-		if err := k.journal.DropSpares(0); err != nil {
+		if err := k.dropSpares(); err != nil {
 			k.complain("cannot remove spare journal files", err)
 		}
 	}
 	return relieved
+}
+
+// dropSpares gives back the journal's spare files, but on a full disk not those
+// that acknowledgements will need.
+func (k *keeper) dropSpares() error {
+	if k.Alarms().Disk {
+		return k.journal.DropSpares(journalRoom)
+	}
+	return k.journal.DropSpares(0)
 }
 
 func (k *keeper) checkpointDue() bool {

@@ -101,12 +101,25 @@ func (q *Queue) Configure(s Settings) {
 	defer q.unlock()
 	q.settings, q.claimed = s, true
 	if s.Salvage {
-		for _, g := range q.dying {
-			q.each(g.Run, q.makeReady)
-		}
-		q.dying, q.dyingCount = nil, 0
+		q.salvage()
 	}
 	q.advance()
+}
+
+// salvage makes ready all that waits for a timer or a dead-letter exchange.
+func (q *Queue) salvage() {
+	for _, g := range q.dying {
+		q.each(g.Run, q.makeReady)
+	}
+	q.dying, q.dyingCount = nil, 0
+	for b := range q.allBlocks {
+		for _, r := range b.returns {
+			if r.RetryAt != 0 {
+				q.withhold(b, int(r.Index))
+				q.makeReady(b, int(r.Index))
+			}
+		}
+	}
 }
 
 // advance does all that has become possible: it serves consumers, then applies

@@ -135,3 +135,21 @@ func TestRetriesBackOffUpToTheCap(t *testing.T) {
 		}
 	})
 }
+
+func TestSalvageEndsTheWaitForARetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Settings{Retry: Retry{Returned: true, Min: 60_000}})
+		defer func() { b.close() }()
+		var batch Batch
+		b.add(&batch, 1, 4, Publish{Persistent: true})
+		batch.Commit()
+		d, _, err := b.q.Get(false)
+		b.must(err)
+		b.settle(d.Seq, Returned)
+		b.settings = Settings{Salvage: true}
+		b.restart(true)
+		if stats := b.q.Stats(); stats.Ready != 1 || stats.Delayed != 0 {
+			t.Errorf("stats are %+v", stats)
+		}
+	})
+}

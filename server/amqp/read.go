@@ -81,7 +81,9 @@ func (c *conn) fill() error {
 	}
 	c.in.resize(size)
 	for len(c.parked) >= maxParked && !c.finished {
-		<-c.signals.nudged
+		if c.signals.pokes.Load() == 0 { // awaitOutput may have taken the nudge of one
+			<-c.signals.nudged
+		}
 		if err := c.answerPokes(anyPoke); err != nil {
 			return err
 		}
