@@ -40,10 +40,15 @@ func (d *BindingDef) destination() resource {
 	return queueResource(d.VHost, d.Destination)
 }
 
+// touchesDefault reports whether either end is the default exchange.
+func (d *BindingDef) touchesDefault() bool {
+	return d.Source == "" || d.ToExchange && d.Destination == ""
+}
+
 // check validates a binding between the given ends, and notes if it is transient.
 func (d *BindingDef) check(source *ExchangeDef, destinationStored bool) error {
 	d.transient = !source.Durable || !destinationStored
-	if d.Source == "" || d.ToExchange && d.Destination == "" {
+	if d.touchesDefault() {
 		return errDefaultExchange
 	}
 	if len(d.Key) > maxName {
@@ -129,22 +134,20 @@ func (r *removal) unbind(b *binding) {
 }
 
 // Bindings returns the bindings that lead to the queue, but for the default one.
-func (q *Queue) Bindings() []BindingDef { return q.vhost.sortedBindings(&q.incoming, nil) }
+func (q *Queue) Bindings() []BindingDef { return q.vhost.sortedBindings(q.incoming.all) }
 
 // Outgoing returns the bindings of which the exchange is the source.
-func (x *Exchange) Outgoing() []BindingDef { return x.vhost.sortedBindings(nil, x) }
+func (x *Exchange) Outgoing() []BindingDef { return x.vhost.sortedBindings(maps.Values(x.outgoing)) }
 
 // Incoming returns the bindings of which the exchange is the destination.
-func (x *Exchange) Incoming() []BindingDef { return x.vhost.sortedBindings(&x.incoming, nil) }
+func (x *Exchange) Incoming() []BindingDef { return x.vhost.sortedBindings(x.incoming.all) }
 
-func (v *VHost) sortedBindings(incoming *bindingSet, source *Exchange) (defs []BindingDef) {
+// all reads the set only when it is iterated, since the first binding replaces a nil one.
+func (s *bindingSet) all(yield func(*binding) bool) { maps.Keys(*s)(yield) }
+
+// sortedBindings iterates all under the vhost's lock.
+func (v *VHost) sortedBindings(all iter.Seq[*binding]) (defs []BindingDef) {
 	v.mu.RLock()
-	var all iter.Seq[*binding]
-	if source != nil {
-		all = maps.Values(source.outgoing)
-	} else {
-		all = maps.Keys(*incoming)
-	}
 	for b := range all {
 		defs = append(defs, b.def)
 	}

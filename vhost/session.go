@@ -266,7 +266,7 @@ func (s *Session) Unbind(def BindingDef) error {
 }
 
 func (s *Session) needBinding(def *BindingDef) error {
-	if def.Source == "" || def.ToExchange && def.Destination == "" {
+	if def.touchesDefault() {
 		return errDefaultExchange
 	}
 	if err := cmp.Or(s.need(auth.Write, def.destination()), s.need(auth.Read, exchangeResource(def.VHost, def.Source))); err != nil {
