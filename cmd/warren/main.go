@@ -16,8 +16,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
-
-	"github.com/warren/warren/internal/version"
 )
 
 type cli struct {
@@ -42,6 +40,8 @@ type cli struct {
 	Peek    peekCmd    `cmd:"" group:"Messages" help:"Show a queue's messages without consuming them."`
 	Move    moveCmd    `cmd:"" group:"Messages" help:"Move messages to another queue or back to their origin, or delete them."`
 	Explain explainCmd `cmd:"" group:"Messages" help:"Show where a message would go, without publishing it."`
+
+	Completion completionCmd `cmd:"" group:"Shell" help:"Print a script that completes commands in bash, zsh or fish."`
 }
 
 // console is the standard input and output.
@@ -136,11 +136,4 @@ func usageProblem(root *kong.Node, err error) string {
 		problem += ": flags go after the command"
 	}
 	return fmt.Sprintf("%s (see %s --help)", problem, command.FullPath())
-}
-
-type versionCmd struct{ format }
-
-func (c *versionCmd) Run(stdio console) error {
-	return c.printer(stdio).result(map[string]string{"warren": version.Warren(), "rabbitmq": version.RabbitMQ},
-		"Warren %s, which stands in for RabbitMQ %s", version.Warren(), version.RabbitMQ)
 }
