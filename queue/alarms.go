@@ -12,6 +12,7 @@ type Alarms struct{ Disk, Memory bool }
 const (
 	diskAlarm = 1 << iota
 	memoryAlarm
+	peerAlarm
 
 	// ballastName is a file that holds space for the day that others fill the
 	// volume, so that the queues can still be drained.
@@ -25,7 +26,7 @@ var errNoRoom = errors.New("the disk is full")
 // Alarms returns the alarms that are raised.
 func (s *Store) Alarms() Alarms {
 	raised := s.alarms.Load()
-	return Alarms{Disk: raised&diskAlarm != 0, Memory: raised&memoryAlarm != 0}
+	return Alarms{Disk: raised&(diskAlarm|peerAlarm) != 0, Memory: raised&memoryAlarm != 0}
 }
 
 // Reason returns what to tell a blocked publisher, or "" if none is blocked.
@@ -49,6 +50,9 @@ func (s *Store) SetMemoryAlarm(raised bool) {
 		s.keeper.kick()
 	}
 }
+
+// SetPeerAlarm raises or clears the disk alarm on behalf of another node.
+func (s *Store) SetPeerAlarm(raised bool) { s.setAlarm(peerAlarm, raised) }
 
 func (s *Store) setAlarm(alarm uint32, raised bool) {
 	var before uint32

@@ -15,6 +15,28 @@ import (
 // that was confirmed before the call. The store goes on meanwhile, but gives
 // back no disk until the archive is written.
 func (s *Store) Backup(w io.Writer) error {
+	return s.archive(w, func(from journal.Index) (string, []byte, error) {
+		if !s.Replicated() {
+			return "", nil, nil // the snapshot lists the journal's files
+		}
+		entries, err := s.config.Replica.Since(from)
+		name, content := journal.MakeFile(entries, from, s.config.FileSize)
+		return name, content, err
+	})
+}
+
+// Refill is [Store.Backup] for a node that will be sent the entries, from the one
+// that it returns on.
+func (s *Store) Refill(w io.Writer) (from journal.Index, err error) {
+	err = s.archive(w, func(index journal.Index) (string, []byte, error) {
+		from = index
+		return "", nil, nil
+	})
+	return from, err
+}
+
+// archive writes a new checkpoint with its files, and one more that extra may name.
+func (s *Store) archive(w io.Writer, extra func(from journal.Index) (string, []byte, error)) error {
 	s.backups.Add(1)
 	defer s.backups.Add(-1)
 	taken := make(chan snapshot, 1)
@@ -27,8 +49,14 @@ func (s *Store) Backup(w io.Writer) error {
 	if snap.err != nil {
 		return snap.err
 	}
+	contents := map[string][]byte{FormatName: formatContent(), checkpointNames[0]: snap.manifest, checkpointNames[1]: snap.manifest}
+	if name, content, err := extra(snap.from); err != nil {
+		return err
+	} else if name != "" {
+		contents[name] = content
+	}
 	archive := tar.NewWriter(w)
-	for name, content := range map[string][]byte{FormatName: formatContent(), checkpointNames[0]: snap.manifest, checkpointNames[1]: snap.manifest} {
+	for name, content := range contents {
 		if err := addFile(archive, name, int64(len(content)), bytes.NewReader(content)); err != nil {
 			return err
 		}
@@ -44,17 +72,24 @@ func (s *Store) Backup(w io.Writer) error {
 // snapshot is a checkpoint with the files that it needs.
 type snapshot struct {
 	manifest []byte
+	from     journal.Index
 	files    map[string]int64 // how much of each will not change any more
 	err      error
 }
 
 func (k *keeper) snapshot() snapshot {
+	if k.catchingUp() {
+		return snapshot{err: errCatchingUp}
+	}
 	saved, err := k.checkpoint(false)
-	files := k.journal.Files()
+	files := map[string]int64{}
+	if k.own != nil {
+		files = k.own.Files()
+	}
 	for id := range saved.segments {
 		files[id.String()] = math.MaxInt64
 	}
-	return snapshot{saved.manifest, files, err}
+	return snapshot{saved.manifest, saved.from, files, err}
 }
 
 // copyFile copies a file, with zeros for what is still being written.

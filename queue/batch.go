@@ -46,6 +46,9 @@ const (
 // of them. They keep their order for each queue. The zero Batch is empty, and
 // one goroutine at a time may use it.
 type Batch struct {
+	// Origin, if it is set, is recorded with the next commit, which is then atomic.
+	Origin *Origin
+
 	items  []item
 	parts  []*part // in use up to len; those beyond are spare
 	byID   map[ID]*part
@@ -204,7 +207,7 @@ func (b *Batch) Reset() {
 	clear(b.byID)
 	clear(b.filled)
 	b.items, b.parts, b.filled, b.arena = b.items[:0], b.parts[:0], b.filled[:0], b.arena[:0]
-	b.latest, b.size, b.joint = nil, 0, false
+	b.Origin, b.latest, b.size, b.joint = nil, nil, 0, false
 }
 
 // Release empties the batch and gives back its memory.

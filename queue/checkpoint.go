@@ -34,6 +34,7 @@ type manifest struct {
 	LastSegment segment.ID
 	Definitions []byte
 	Queues      []*queueState
+	Origins     []Origin `cbor:",omitempty"`
 }
 
 // queueState is a queue at its own instant, which is after manifest.From.
@@ -68,6 +69,7 @@ type blockState struct {
 // saved is a checkpoint that is on disk.
 type saved struct {
 	manifest []byte
+	from     journal.Index
 	segments map[segment.ID]bool // that it or memory refers to
 }
 
@@ -85,25 +87,30 @@ func (k *keeper) checkpoint(final bool) (saved, error) {
 		return saved{}, err
 	}
 	if k.checkpointedTo, k.paged = m.From, 0; k.backups.Load() > 0 {
-		return saved{data, inUse}, nil
+		return saved{data, m.From, inUse}, nil
 	}
 	k.garbage.Add(-garbage)
-	if err = k.journal.Retire(m.From); err == nil && final {
-		err = k.journal.DropSpares(0)
+	if err = k.files.Retire(m.From); err == nil && final {
+		err = k.files.DropSpares(0)
 	} else if err == nil && k.Alarms().Disk {
 		err = k.dropSpares()
 	}
-	return saved{data, inUse}, errors.Join(err, k.segments.Sweep(inUse))
+	return saved{data, m.From, inUse}, errors.Join(err, k.segments.Sweep(inUse))
 }
 
 // capture puts all that is live into segments, and describes it.
 func (k *keeper) capture(final bool) (m *manifest, inUse map[segment.ID]bool, err error) {
+	k.working.Lock()
+	defer k.working.Unlock()
 	k.generation++
 	m = &manifest{Generation: k.generation, Final: final}
 	var queues []*Queue
+	k.applying.Lock()
 	m.Definitions, err = k.definitions.Snapshot(func() {
 		m.From, m.LastQueue, queues = k.journal.Next(), ID(k.lastID.Load()), k.allQueues()
 	})
+	m.Origins = k.Origins()
+	k.applying.Unlock()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -172,8 +179,13 @@ type census struct {
 
 // visit returns nil for a queue that replay alone restores.
 func (c *census) visit(q *Queue) *queueState {
+	q.store.applying.Lock()
+	defer q.store.applying.Unlock()
 	q.mu.Lock()
 	defer q.unlock()
+	if !q.running {
+		q.siftDying()
+	}
 	var blocks []*blockState
 	for b := range q.allBlocks {
 		if state := c.visitBlock(q, b); state != nil {
@@ -181,7 +193,9 @@ func (c *census) visit(q *Queue) *queueState {
 		}
 	}
 	markedAhead := slices.ContainsFunc(q.lanes, func(l *lane) bool { return l.mark > l.next })
-	if blocks == nil && (c.final || !markedAhead) {
+	// Replicas have to agree on the next number, whichever of them has restarted.
+	numbered := q.store.Replicated() && q.durable && len(q.lanes) > 0
+	if blocks == nil && !numbered && (c.final || !markedAhead) {
 		return nil
 	}
 	state := &queueState{ID: q.id, From: q.store.journal.Next(), Blocks: blocks}
@@ -223,7 +237,7 @@ func (c *census) visitBlock(q *Queue, b *block) *blockState {
 	if count < b.count {
 		state.Live = slices.Clone(kept[:(b.count+63)/64])
 	}
-	if count == b.liveCount && b.readyCount == b.liveCount {
+	if count == b.liveCount && b.readyCount == b.liveCount && !b.miscounted {
 		state.Bytes = b.readyBytes
 	} else if b.sizes != nil {
 		state.Bytes = b.bytesOf(&kept)

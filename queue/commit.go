@@ -21,7 +21,7 @@ type Receipt struct {
 // a moment if consumers are just behind.
 func (b *Batch) Commit() Receipt {
 	var c commit
-	if b.joint {
+	if b.joint || b.Origin != nil {
 		return c.run(b, len(b.parts))
 	}
 	return c.run(b, 1)
@@ -49,6 +49,7 @@ type commit struct {
 	Receipt
 	now      int64
 	moving   bool
+	gated    bool // its messages are delivered only once they are durable
 	sparing  bool // a move does not push another message out either
 	limit    int  // steps that follow more items than this are left out
 	full     *Queue
@@ -65,6 +66,7 @@ func (c *commit) run(b *Batch, groupSize int) Receipt {
 	}
 	defer dieOnPanic()
 	store := b.parts[0].q.store
+	c.gated = c.moving || store.Replicated()
 	for group := range slices.Chunk(b.parts, groupSize) {
 		c.commitGroup(store, group)
 	}
@@ -110,16 +112,12 @@ func (c *commit) commitGroup(store *Store, group []*part) {
 			p.q.unlock()
 		}
 	}
-	if size > 0 {
-		le.PutUint32(c.header[:], uint32(size))
-		c.pieces = append(c.pieces, c.messages...)
-		if c.All = store.journal.Append(c.pieces...); len(c.messages) > 0 {
-			c.Published = c.All
-		}
+	if size > 0 || c.Origin != nil {
+		c.appendEntry(store, size)
 	}
 	for _, p := range group {
 		if p.logging {
-			if c.moving {
+			if c.gated {
 				p.q.loggedMoves(c.All)
 			}
 			p.q.log.reset()
@@ -129,6 +127,25 @@ func (c *commit) commitGroup(store *Store, group []*part) {
 	clear(c.pieces)
 	clear(c.messages)
 	c.pieces, c.messages, c.blobSize = c.pieces[:0], c.messages[:0], 0
+}
+
+// appendEntry logs the pieces, which hold size bytes of records, and the messages.
+func (c *commit) appendEntry(store *Store, size int) {
+	if o := c.Origin; o != nil {
+		if c.Receipt.Refused {
+			o.Doubt = max(o.Doubt, o.Position)
+		}
+		store.origins.mu.Lock()
+		defer store.origins.mu.Unlock()
+		store.origins.put(*o)
+		noted := o.record().appendTo(nil)
+		c.pieces, size = append(c.pieces, noted), size+len(noted)
+	}
+	le.PutUint32(c.header[:], uint32(size))
+	c.pieces = append(c.pieces, c.messages...)
+	if c.All = store.journal.Append(c.pieces...); len(c.messages) > 0 || c.Origin != nil {
+		c.Published = c.All
+	}
 }
 
 // vetMoves skips the messages that have left their source meanwhile, and stops
@@ -209,14 +226,14 @@ func (c *commit) publish(q *Queue, it *item) {
 		expires = deadline(c.clock(), ttl.Value)
 	}
 	seq := q.lane(q.settings.laneFor(it.Priority)).next
-	durable := q.durable && (it.Persistent || q.settings.Quorum || q.settings.Delays)
+	durable := q.durable && (it.Persistent || q.settings.Quorum || q.settings.Delays || q.store.Replicated())
 	b, i := q.enqueue(seq, it.Message, it.shared, durable, expires)
 	if durable {
 		if it.offset == 0 {
 			it.offset = c.blobSize + 1
 			c.messages, c.blobSize = append(c.messages, it.Message), c.blobSize+len(it.Message)
 		}
-		if c.moving {
+		if c.gated {
 			b.lane.noteMove(seq, q.store.journal)
 		}
 		q.log.add(q.id, record{opEnqueue, seq, uint64(it.offset - 1), expires})

@@ -27,6 +27,8 @@ type keeper struct {
 	stopped  chan struct{}
 	done     chan struct{}
 
+	working sync.Mutex // held while blocks may be paged out; take it before Store.applying
+
 	passMu sync.Mutex
 	passed chan struct{} // closed at the end of the present pass
 
@@ -110,16 +112,16 @@ func (k *keeper) pass() bool {
 // that acknowledgements will need.
 func (k *keeper) dropSpares() error {
 	if k.Alarms().Disk {
-		return k.journal.DropSpares(journalRoom)
+		return k.files.DropSpares(journalRoom)
 	}
-	return k.journal.DropSpares(0)
+	return k.files.DropSpares(0)
 }
 
 func (k *keeper) checkpointDue() bool {
-	if k.backups.Load() > 0 { // it could give nothing back
+	if k.backups.Load() > 0 || k.catchingUp() { // during a backup it could give nothing back
 		return false
 	}
-	size, garbage := k.journal.Size(), k.garbage.Load()
+	size, garbage := k.files.Size(), k.garbage.Load()
 	if max(size, garbage, k.paged/4) >= checkpointFiles*k.config.FileSize {
 		return true
 	}
@@ -161,7 +163,7 @@ func (s *Store) throttle(pressed, logged bool) {
 	if logged {
 		s.journal.Throttle()
 	}
-	behind := logged && s.backups.Load() == 0 && s.journal.Size() > 2*checkpointFiles*s.config.FileSize
+	behind := logged && s.backups.Load() == 0 && s.files.Size() > 2*checkpointFiles*s.config.FileSize
 	if !pressed && !behind && s.resident.Load() <= s.config.Memory+s.config.Memory/4 {
 		return
 	}

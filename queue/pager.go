@@ -27,6 +27,8 @@ type writeJob struct {
 // page moves messages out of memory, from the queues that are past their share
 // and then from the largest. It reports whether all are within the budget now.
 func (k *keeper) page() (relieved bool, err error) {
+	k.working.Lock()
+	defer k.working.Unlock()
 	k.mu.Lock()
 	crowded := k.crowded
 	k.crowded = nil

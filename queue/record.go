@@ -21,6 +21,7 @@ const (
 	opMark                  // messages of this lane below seq may have been delivered
 	opDrop                  // the queue is deleted
 	opDefine                // what follows the records is a change to definitions
+	opOrigin                // the [Origin] seq has reached position n, with doubt up to time; n is 0 when it ends
 )
 
 const maxRecordSize = 1 + 3*binary.MaxVarintLen64

@@ -45,17 +45,29 @@ func (s *Store) Recover(d Definitions) error {
 			return fmt.Errorf("restore definitions: %w", err)
 		}
 	}
-	r := &replayer{Store: s, from: map[ID]journal.Index{}}
 	for _, state := range m.Queues {
 		s.Queue(state.ID, true).restore(state)
-		r.from[state.ID] = state.From
+		s.replayer.from[state.ID] = state.From
 	}
-	if err := s.journal.Replay(m.From, r); err != nil {
+	for _, o := range m.Origins {
+		s.origins.put(o)
+	}
+	if s.Replicated() {
+		s.follow(m.From)
+		return nil
+	}
+	if err := s.own.Replay(m.From, &s.replayer); err != nil {
 		return err
 	}
-	if next := s.journal.Next(); next < m.Next || !m.Final && m.Generation > 0 && len(s.journal.Files()) == 0 {
+	if next := s.journal.Next(); next < m.Next || !m.Final && m.Generation > 0 && len(s.own.Files()) == 0 {
 		s.noteDamage(vfs.Damage{File: "journal", Detail: fmt.Sprintf("the entries from %d on are missing", next)})
 	}
+	s.origins.byID = nil // a backup of a cluster has some
+	return s.endReplay()
+}
+
+func (s *Store) endReplay() error {
+	s.replayer.from = nil
 	for _, q := range s.allQueues() {
 		if err := q.recount(); err != nil {
 			return err
@@ -174,25 +186,42 @@ type replayer struct {
 	from map[ID]journal.Index
 }
 
-func (r *replayer) Apply(index journal.Index, payload []byte) error {
-	var q *Queue
-	err := parseEntry(payload, func(rec record, blob []byte) error {
+// apply makes the changes of one entry.
+func (r *replayer) apply(index journal.Index, payload []byte) error {
+	var q *Queue // locked
+	leave := func() {
+		if q != nil {
+			q.log.reset() // the journal has these already
+			q.unlock()
+			q = nil
+		}
+	}
+	defer leave()
+	covered := false // by the checkpoint
+	return parseEntry(payload, func(rec record, blob []byte) error {
 		switch {
 		case rec.op == opDefine:
+			leave()
 			return r.definitions.Apply(blob)
+		case rec.op == opOrigin:
+			r.origins.replay(rec)
 		case rec.op == opQueue:
+			leave()
 			q = r.Queue(ID(rec.n), true)
-			return nil
+			q.mu.Lock()
+			covered = index < r.from[q.id]
 		case q == nil:
 			return errBadRecord
-		case index < r.from[q.id]:
-			return nil
+		case !covered:
+			return q.replay(rec, blob)
 		}
-		q.mu.Lock()
-		defer q.unlock()
-		defer q.log.reset() // the journal has these already
-		return q.replay(rec, blob)
+		return nil
 	})
+}
+
+// Apply is apply for a recovery, during which no keeper runs.
+func (r *replayer) Apply(index journal.Index, payload []byte) error {
+	err := r.apply(index, payload)
 	// On a full disk, carry on in memory: the journal bounds how much that is.
 	if k := &r.keeper; len(k.kicks) > 0 && !k.pagingFailed {
 		<-k.kicks
@@ -248,15 +277,18 @@ func (r *replayer) Torn(file string, tail []byte) {
 // recount works out the totals that replay, which sees no sizes of messages on
 // disk, could not keep. It also flags what may have been delivered.
 func (q *Queue) recount() error {
+	q.mu.Lock()
+	defer q.unlock()
 	for b := range q.allBlocks {
 		if b.sizes == nil && (b.miscounted || b.readyCount < b.liveCount) {
-			if err := q.load(b.ref(), indexOnly); err != nil {
+			ref := b.ref()
+			q.unlock()
+			err := q.load(ref, indexOnly)
+			if q.mu.Lock(); err != nil {
 				return err
 			}
 		}
 	}
-	q.mu.Lock()
-	defer q.unlock()
 	q.live, q.ready, q.bytes, q.readyBytes, q.dyingCount = 0, 0, 0, 0, 0
 	for _, l := range q.lanes {
 		l.ready, l.safe, l.handed = 0, l.mark, min(l.mark, l.next)
@@ -266,6 +298,7 @@ func (q *Queue) recount() error {
 		if b.sizes != nil {
 			b.readyBytes, size = b.bytesOf(&b.ready), b.bytesOf(&b.live)
 		}
+		b.miscounted = false
 		b.lane.ready += b.readyCount
 		q.live, q.ready = q.live+int64(b.liveCount), q.ready+int64(b.readyCount)
 		q.bytes, q.readyBytes = q.bytes+size, q.readyBytes+b.readyBytes
@@ -273,9 +306,18 @@ func (q *Queue) recount() error {
 			b.redelivered.set(i)
 		}
 	}
-	// A message that was salvaged can have a later fate than its doom.
+	q.siftDying()
+	return nil
+}
+
+// siftDying forgets the dooms that replay has seen a later fate for: a burial, or
+// the return of a message that was salvaged.
+func (q *Queue) siftDying() {
+	if len(q.dying) == 0 || len(q.held) > 0 {
+		return
+	}
 	logged, listed := q.dying, map[*block]*bitset{}
-	q.dying = nil
+	q.dying, q.dyingCount = nil, 0
 	for _, g := range logged {
 		q.each(g.Run, func(b *block, i int) {
 			if listed[b] == nil {
@@ -288,7 +330,6 @@ func (q *Queue) recount() error {
 			}
 		})
 	}
-	return nil
 }
 
 // Orphans returns the queues that hold messages but that no definition has

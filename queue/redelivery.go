@@ -5,7 +5,8 @@ import "github.com/warren/warren/internal/journal"
 // A durable message is sent only when a recovery that finds it also finds that it
 // may have been delivered. That takes two things. Its lane's mark has to cover it.
 // And if it was moved here, the move has to be synced: recovery would otherwise
-// make the move again, as if for the first time.
+// make the move again, as if for the first time. In a cluster that goes for every
+// publish, which the node that relayed it would repeat.
 
 // How far the mark runs ahead, in messages.
 const minLead, maxLead = 16, 16384
@@ -16,14 +17,14 @@ type move struct {
 	index journal.Index // 0 until the entry is appended
 }
 
-func (l *lane) noteMove(seq Seq, j *journal.Journal) {
+func (l *lane) noteMove(seq Seq, j *journal.Log) {
 	if len(l.moves) == 0 || l.moves[len(l.moves)-1].index != 0 {
 		l.forgetSyncedMoves(j)
 		l.moves = append(l.moves, move{first: seq})
 	}
 }
 
-func (l *lane) forgetSyncedMoves(j *journal.Journal) {
+func (l *lane) forgetSyncedMoves(j *journal.Log) {
 	for len(l.moves) > 0 && j.Durable(l.moves[0].index) {
 		l.moves = l.moves[1:]
 	}

@@ -16,6 +16,9 @@ import (
 	"github.com/warren/warren/internal/vfs"
 )
 
+// DefaultFileSize is the default of [Config.FileSize].
+const DefaultFileSize = 16 << 20
+
 // Config configures a [Store]. All but FS have defaults.
 type Config struct {
 	FS     vfs.FS
@@ -31,6 +34,8 @@ type Config struct {
 	FileSize int64
 	// OnChange is called when [Store.Alarms] or [Store.Err] may have changed.
 	OnChange func()
+	// Replica is set on a node of a cluster, and stands in for the journal's files.
+	Replica Replica
 }
 
 func (c *Config) setDefaults() {
@@ -38,7 +43,7 @@ func (c *Config) setDefaults() {
 	c.QueueMemory = cmp.Or(c.QueueMemory, 8<<20)
 	c.Memory = cmp.Or(c.Memory, 256<<20)
 	c.DiskReserve = cmp.Or(c.DiskReserve, 128<<20)
-	c.FileSize = cmp.Or(c.FileSize, 16<<20)
+	c.FileSize = cmp.Or(c.FileSize, DefaultFileSize)
 	if c.OnChange == nil {
 		c.OnChange = func() {}
 	}
@@ -56,7 +61,9 @@ type Definitions interface {
 // Store holds the queues of a node, and the files behind them.
 type Store struct {
 	config      Config
-	journal     *journal.Journal
+	journal     *journal.Log
+	files       logFiles
+	own         *journal.Journal // both of those, unless the store is a replica
 	segments    *segment.Set
 	definitions Definitions
 
@@ -70,6 +77,12 @@ type Store struct {
 
 	workers sync.WaitGroup
 	keeper  keeper
+	origins origins
+
+	// applying is held while a follower applies an entry, so that a checkpoint
+	// sees whole ones. Take it before the locks of definitions and queues.
+	applying sync.Mutex
+	replayer replayer
 
 	// mu guards the fields below. It is a leaf.
 	mu           sync.Mutex
@@ -85,7 +98,13 @@ func NewStore(config Config) *Store {
 	config.setDefaults()
 	s := &Store{config: config, queues: map[ID]*Queue{}}
 	s.keeper.init(s)
-	s.journal = journal.New(config.FS, config.FileSize, s.keeper.kick)
+	s.replayer = replayer{Store: s, from: map[ID]journal.Index{}}
+	if config.Replica != nil {
+		s.journal, s.files = config.Replica.Log(), config.Replica
+		return s
+	}
+	s.own = journal.New(config.FS, config.FileSize, s.keeper.kick)
+	s.journal, s.files = s.own.Log, s.own
 	return s
 }
 
@@ -158,8 +177,17 @@ func (s *Store) forget(q *Queue) {
 // Defined returns the entry at which all changes to definitions so far are safe.
 func (s *Store) Defined() journal.Index { return journal.Index(s.defined.Load()) }
 
+// Fence returns an entry by which all that the caller has seen of definitions is
+// safe. In a cluster it also shows that this node still leads.
+func (s *Store) Fence() journal.Index {
+	if s.Replicated() {
+		return s.journal.Append()
+	}
+	return s.Defined()
+}
+
 // Journal returns the journal, in which to wait for a [Receipt].
-func (s *Store) Journal() *journal.Journal { return s.journal }
+func (s *Store) Journal() *journal.Log { return s.journal }
 
 // Err returns the fault that has stopped the store from writing, or nil.
 func (s *Store) Err() error {
@@ -169,10 +197,13 @@ func (s *Store) Err() error {
 	return nil
 }
 
-// Start ends recovery: the journal opens, and timers and consumers run.
+// Start ends recovery or following: the journal opens, and timers and consumers run.
 func (s *Store) Start() error {
+	if s.Replicated() {
+		return s.lead()
+	}
 	s.keeper.checkDisk()
-	if err := s.journal.Start(s.keeper.resumeAt); err != nil {
+	if err := s.own.Start(s.keeper.resumeAt); err != nil {
 		return err
 	}
 	s.setRunning(true)
@@ -196,11 +227,14 @@ func (s *Store) setRunning(running bool) {
 }
 
 // Close stops a store that is no longer in use. Its last checkpoint leaves
-// nothing to replay, and says exactly what has been delivered.
+// nothing to replay, and says exactly what has been delivered. A replica writes
+// none: a leader may have applied what will never be committed.
 func (s *Store) Close() error {
 	s.setRunning(false)
 	s.workers.Wait()
-	s.keeper.stop()
+	if s.keeper.stop(); s.Replicated() {
+		return nil
+	}
 	if err := s.journal.Close(); err != nil {
 		return err
 	}
@@ -233,6 +267,10 @@ func (s *Store) Damage() []vfs.Damage {
 }
 
 func (s *Store) noteDamage(d vfs.Damage) {
+	if s.Replicated() { // before anything is given up for lost that the others have
+		s.config.Replica.Damaged(d)
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if slices.Contains(s.damage, d) {

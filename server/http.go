@@ -19,63 +19,90 @@ import (
 // management API to the directory's owner with no sign-in.
 const AdminSocket = "admin.sock"
 
-func (s *Server) serveHTTP() {
-	c := &s.config
+// door is a way in over HTTP. Each has its own handler.
+type door string
+
+const (
+	userDoor     door = "user"
+	metricsDoor  door = "metrics"
+	operatorDoor door = "operator"
+)
+
+type webHandlers map[door]http.Handler
+
+func (v *services) startManagement() {
+	c := &v.config
 	config := api.Config{
 		Logger: c.Logger, NodeName: nodeName(), ClusterName: c.ClusterName, PasswordHashing: c.PasswordHashing, MemoryLimit: c.MemoryLimit,
-		MaxMessageSize: c.MaxMessageSize, PathPrefix: c.PathPrefix, UI: mgmtui.Handler(), CertificateExpiry: s.certificateExpiry,
+		MaxMessageSize: c.MaxMessageSize, PathPrefix: c.PathPrefix, UI: mgmtui.Handler(), CertificateExpiry: v.certificateExpiry,
 		GuestIsOpen: c.guestIsOpen(),
 	}
-	for _, l := range s.listeners {
+	for _, l := range v.listeners {
 		config.Listeners = append(config.Listeners, api.Listener{Protocol: string(l.protocol), Addr: l.Addr().(*net.TCPAddr)})
 	}
-	management := api.New(s.broker, config)
-	s.onClose(management.Close)
+	v.management = api.New(v.broker, config)
+	v.undo = append(v.undo, v.management.Close)
+	v.web = webHandlers{userDoor: v.management.Handler(), metricsDoor: v.management.MetricsHandler(), operatorDoor: v.management.OperatorHandler()}
+}
+
+// serveRequest reports false, having done nothing, if the services have ended.
+// When they end, requests under way get a moment to finish.
+func (v *services) serveRequest(through door, w http.ResponseWriter, r *http.Request) bool {
+	if v.ending.Err() != nil {
+		return false
+	}
+	v.using.RLock()
+	defer v.using.RUnlock()
+	if v.ending.Err() != nil {
+		return false
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	reply := &impatientWriter{ResponseWriter: w, timeout: v.config.HTTPTimeout}
+	defer reply.finish()
+	defer context.AfterFunc(v.ending, func() {
+		cancel()
+		reply.hurry()
+	})()
+	v.web[through].ServeHTTP(reply, r.WithContext(ctx))
+	return true
+}
+
+func (s *Server) serveHTTP() {
 	for _, l := range s.listeners {
 		switch l.protocol {
 		case HTTP, HTTPS:
-			s.serveWeb(l, management.Handler())
+			s.serveWeb(l, s.handler(userDoor))
 		case Metrics:
-			s.serveWeb(l, management.MetricsHandler())
+			s.serveWeb(l, s.handler(metricsDoor))
 		}
 	}
 	if owner, err := s.listenAsOwner(); err != nil {
-		c.Logger.Warn("no admin socket, so commands need a password; a data directory with a path under 90 bytes has room for one", "error", err)
+		s.config.Logger.Warn("no admin socket, so commands need a password; a data directory with a path under 90 bytes has room for one", "error", err)
 	} else {
-		s.serveWeb(owner, management.OperatorHandler())
+		s.serveWeb(owner, s.handler(operatorDoor))
 	}
 }
 
-// serveWeb serves a handler until the node closes, which then waits for the
-// requests under way: they use the broker.
+func (s *Server) handler(through door) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !s.services.Load().serveRequest(through, w, r) {
+			http.Error(w, "the broker is shutting down", http.StatusServiceUnavailable)
+		}
+	})
+}
+
+// serveWeb serves a handler until the node closes.
 func (s *Server) serveWeb(listener net.Listener, handler http.Handler) {
-	var requests sync.RWMutex // each holds it to read
-	stopping, stop := context.WithCancel(context.Background())
 	web := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			requests.RLock()
-			defer requests.RUnlock()
-			if stopping.Err() != nil {
-				http.Error(w, "the broker is shutting down", http.StatusServiceUnavailable)
-				return
-			}
-			reply := impatientWriter{w, s.config.HTTPTimeout}
-			defer reply.extend() // for what is still buffered
-			handler.ServeHTTP(reply, r)
-		}),
-		BaseContext:       func(net.Listener) context.Context { return stopping },
+		Handler:           handler,
 		ReadHeaderTimeout: s.config.HandshakeTimeout,
 		ReadTimeout:       s.config.HTTPTimeout,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 	}
 	s.running.Go(func() { _ = web.Serve(listener) }) // it ends when it is closed
-	s.onClose(func() {
-		stop()
-		_ = web.Close() // its error is that of a listener, which may be closed already
-		requests.Lock()
-		defer requests.Unlock()
-	})
+	s.onClose(func() { _ = web.Close() })            // its error is that of a listener, which may be closed already
 }
 
 // impatientWriter gives up on a client that stops reading, which would otherwise
@@ -83,16 +110,35 @@ func (s *Server) serveWeb(listener net.Listener, handler http.Handler) {
 type impatientWriter struct {
 	http.ResponseWriter
 	timeout time.Duration
+
+	mu    sync.Mutex
+	fixed bool // the deadline is not to be touched again
 }
 
 // Unwrap is for [http.ResponseController].
-func (w impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w *impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w impatientWriter) extend() {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(w.timeout)) // it fails only if the client has gone
+// allow moves the deadlines, which fails only if the client has gone.
+func (w *impatientWriter) allow(timeout time.Duration, reading, final bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.fixed {
+		return
+	}
+	w.fixed = final
+	controller, deadline := http.NewResponseController(w.ResponseWriter), time.Now().Add(timeout)
+	if _ = controller.SetWriteDeadline(deadline); reading {
+		_ = controller.SetReadDeadline(deadline)
+	}
 }
 
-func (w impatientWriter) Write(data []byte) (written int, err error) {
+func (w *impatientWriter) extend() { w.allow(w.timeout, false, false) }
+func (w *impatientWriter) hurry()  { w.allow(time.Second, true, true) }
+
+// finish allows time for what is still buffered.
+func (w *impatientWriter) finish() { w.allow(w.timeout, false, true) }
+
+func (w *impatientWriter) Write(data []byte) (written int, err error) {
 	const pieceSize = 64 << 10
 	for piece := range slices.Chunk(data, pieceSize) {
 		w.extend()

@@ -62,7 +62,7 @@ func (s *Server) watchMemory(stop <-chan struct{}) {
 		share := float64(samples[0].Value.Uint64()+samples[1].Value.Uint64()) / float64(s.config.MemoryLimit)
 		if raised && share < clearAlarmAt || !raised && share > MemoryAlarmShare {
 			raised = !raised
-			s.broker.Store().SetMemoryAlarm(raised)
+			s.Broker().Store().SetMemoryAlarm(raised)
 		}
 	}
 }

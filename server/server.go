@@ -7,18 +7,17 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/queue"
-	"github.com/warren/warren/server/amqp"
 	"github.com/warren/warren/vhost"
 )
 
 // Server is a running node.
 type Server struct {
 	config    Config
-	broker    *vhost.Broker
-	amqp      *amqp.Server
+	services  atomic.Pointer[services]
 	listeners []listener
 	keyrings  []*keyring
 	seeded    bool
@@ -57,10 +56,10 @@ func (s *Server) start() error {
 	if err := s.listenAll(); err != nil {
 		return err
 	}
-	if err := s.openBroker(dir); err != nil {
+	if err := s.startAlone(dir); err != nil {
 		return err
 	}
-	s.serveAMQP()
+	s.serveSockets()
 	s.serveHTTP()
 	stop := make(chan struct{})
 	s.onClose(func() { close(stop) })
@@ -69,58 +68,60 @@ func (s *Server) start() error {
 	return nil
 }
 
-func (s *Server) openBroker(dir vfs.FS) error {
+var errShutdown = errors.New("broker forced connection closure with reason 'shutdown'")
+
+func (s *Server) startAlone(dir vfs.FS) error {
+	broker, err := s.openBroker(dir)
+	if err != nil {
+		return err
+	}
+	s.undo = append(s.undo, broker.Close)
+	v := s.startServices(broker)
+	s.services.Store(v)
+	s.onClose(func() { v.close(errShutdown) })
+	return nil
+}
+
+func (s *Server) storeConfig(dir vfs.FS) queue.Config {
+	c := &s.config
+	return queue.Config{FS: dir, Logger: c.Logger, QueueMemory: c.QueueMemory, Memory: c.messageMemory(), DiskReserve: c.DiskFreeLimit, OnChange: s.noteChange}
+}
+
+// openBroker opens the directory of a single node.
+func (s *Server) openBroker(dir vfs.FS) (*vhost.Broker, error) {
 	c := &s.config
 	loaded, err := c.loadDefinitions()
 	if err != nil {
-		return fmt.Errorf("cannot load definitions: %w", err)
+		return nil, fmt.Errorf("cannot load definitions: %w", err)
 	}
 	isNew := false
-	s.broker, err = vhost.Open(queue.Config{
-		FS: dir, Logger: c.Logger, QueueMemory: c.QueueMemory, Memory: c.messageMemory(), DiskReserve: c.DiskFreeLimit, OnChange: s.noteChange,
-	}, func() vhost.Definitions {
+	broker, err := vhost.Open(s.storeConfig(dir), func() vhost.Definitions {
 		isNew = true
 		return c.firstDefinitions(loaded)
 	})
 	if err == nil {
-		s.undo = append(s.undo, s.broker.Close)
-		s.broker.Users().Confine(c.LoopbackUsers)
-		s.broker.SetDefaultQueueType(c.DefaultQueueType)
-		if !isNew && c.Definitions != "" {
-			err = s.broker.Import(loaded, c.guestIsOpen())
+		if c.configure(broker); !isNew && c.Definitions != "" {
+			if err = broker.Import(loaded, c.guestIsOpen()); err != nil {
+				_ = broker.Close()
+			}
 		}
 	}
 	s.seeded = isNew && c.Definitions == ""
 	switch {
 	case err == nil:
-		return nil
+		return broker, nil
 	case !errors.Is(err, vhost.ErrInvalid):
-		return fmt.Errorf("cannot open the data directory %s: %w", c.DataDir, err)
+		return nil, fmt.Errorf("cannot open the data directory %s: %w", c.DataDir, err)
 	case s.seeded:
-		return fmt.Errorf("cannot create the default user and vhost: %w", err)
+		return nil, fmt.Errorf("cannot create the default user and vhost: %w", err)
 	}
-	return fmt.Errorf("cannot load definitions: %s: %w", c.Definitions, err)
+	return nil, fmt.Errorf("cannot load definitions: %s: %w", c.Definitions, err)
 }
 
-func (s *Server) serveAMQP() {
-	c := &s.config
-	s.amqp = amqp.NewServer(s.broker, amqp.Config{
-		Logger: c.Logger, ClusterName: c.ClusterName, Heartbeat: max(c.Heartbeat, 0), ChannelMax: c.ChannelMax, MaxConnections: c.MaxConnections,
-		MaxMessageSize: c.MaxMessageSize, HandshakeTimeout: c.HandshakeTimeout, ConsumerTimeout: max(c.ConsumerTimeout, 0),
-		Mechanisms: c.Mechanisms, CertificateUser: c.CertificateUser.name,
-	})
-	s.onClose(func() { s.evictClients("broker forced connection closure with reason 'shutdown'") })
-	for _, l := range s.listeners {
-		if l.protocol == AMQP || l.protocol == AMQPS {
-			s.running.Go(func() { s.amqp.Serve(l) })
-			s.onClose(func() { _ = l.Close() }) // before the clients leave, so that none comes back
-		}
-	}
-}
-
-func (s *Server) evictClients(reason string) {
-	s.broker.Stopping()
-	s.amqp.Close(reason)
+// configure gives a broker the settings that it does not store.
+func (c *Config) configure(broker *vhost.Broker) {
+	broker.Users().Confine(c.LoopbackUsers)
+	broker.SetDefaultQueueType(c.DefaultQueueType)
 }
 
 func (s *Server) noteChange() {
@@ -131,16 +132,18 @@ func (s *Server) noteChange() {
 }
 
 func (s *Server) watchStore(stop <-chan struct{}) {
-	for s.broker.Store().Err() == nil {
+	v := s.services.Load()
+	for v.broker.Store().Err() == nil {
 		select {
 		case <-s.changed:
-			s.amqp.AlarmsChanged()
+			v.amqp.AlarmsChanged()
 		case <-stop:
 			return
 		}
 	}
-	s.config.Logger.Error("the disk has failed; nothing more is confirmed until a restart", "error", s.broker.Store().Err())
-	s.evictClients("the broker's disk has failed")
+	s.config.Logger.Error("the disk has failed; nothing more is confirmed until a restart", "error", v.broker.Store().Err())
+	v.broker.Stopping()
+	v.amqp.Close("the broker's disk has failed")
 	close(s.failed)
 }
 
@@ -151,7 +154,7 @@ func (s *Server) Config() Config { return s.config }
 func (s *Server) Seeded() bool { return s.seeded }
 
 // Broker returns the broker, to declare and inspect things from Go.
-func (s *Server) Broker() *vhost.Broker { return s.broker }
+func (s *Server) Broker() *vhost.Broker { return s.services.Load().broker }
 
 // Failed is closed if a write to the journal fails. The node then serves no AMQP
 // client, and [Server.Close] returns the error.

@@ -66,12 +66,13 @@ func TestCloseWaitsForRequests(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	entered, outcome := make(chan struct{}), make(chan error, 1)
-	s.serveWeb(l, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	s.services.Load().web[userDoor] = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		close(entered)
 		<-r.Context().Done()
 		time.Sleep(100 * time.Millisecond) // a slow request
 		outcome <- s.Broker().Put(s.config.firstDefinitions(s.Broker().Export()))
-	}))
+	})
+	s.serveWeb(l, s.handler(userDoor))
 	conn, err := net.Dial("tcp", l.Addr().String())
 	check(t, err)
 	defer conn.Close()

@@ -1,6 +1,8 @@
 package vhost
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -11,23 +13,24 @@ import (
 // update makes the change that plan fills in, and waits until that and all
 // before it are on disk. No other change runs meanwhile.
 func (b *Broker) update(plan func(*change) error) error {
-	if err := b.updateNoWait(plan); err != nil {
-		return err
+	err := b.updateNoWait(plan)
+	if err == nil || b.store.Replicated() && !errors.Is(err, journal.ErrClosed) {
+		return cmp.Or(b.store.Journal().Sync(b.store.Fence()), err)
 	}
-	return b.store.Journal().Sync(b.store.Defined())
+	return err
 }
 
 func (b *Broker) updateNoWait(plan func(*change) error) error {
 	b.changing.Lock()
 	defer b.changing.Unlock()
-	if b.closed {
+	if !b.serving {
 		return journal.ErrClosed
 	}
 	var c change
 	if err := plan(&c); err != nil {
 		return err
 	}
-	data, err := c.encode()
+	data, err := c.encode(b.store.Replicated())
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,7 @@ func (v *VHost) putBinding(def BindingDef) {
 	if b.source == nil || b.queue == nil && b.exchange == nil || v.binding(def) != nil {
 		return
 	}
+	b.def.transient = !b.source.def.Durable || b.queue != nil && !b.queue.def.stored() || b.exchange != nil && !b.exchange.def.Durable
 	b.source.outgoing[def.key()] = b
 	b.source.matcher.Bind(b, def.rule())
 	if *b.incoming() == nil {

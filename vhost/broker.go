@@ -34,7 +34,8 @@ type Broker struct {
 	// changing serialises changes. Its holder may read all definitions, of the
 	// vhosts too, without their locks.
 	changing  sync.Mutex
-	closed    bool
+	serving   bool // definitions may change, which they do not in recovery or on a follower
+	absent    absentees
 	queueType QueueType // where neither a queue nor its vhost names one
 
 	// mu guards the fields below.
@@ -64,20 +65,16 @@ func newBroker(config queue.Config) *Broker {
 // the definitions that first returns.
 func Open(config queue.Config, first func() Definitions) (*Broker, error) {
 	b := newBroker(config)
-	// Timers of recovered queues wait here until there is a journal to write to.
-	b.changing.Lock()
 	err := b.store.Recover(stored{b})
 	if err == nil {
-		err = b.store.Start()
+		err = b.start()
 	}
-	if err != nil {
-		b.shut()
-	}
-	b.changing.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	if !b.created {
+	if b.created {
+		err = b.dropTransients()
+	} else {
 		err = b.Put(first())
 	}
 	if err = cmp.Or(err, b.adoptOrphans()); err != nil {
@@ -85,6 +82,31 @@ func Open(config queue.Config, first func() Definitions) (*Broker, error) {
 		return nil, err
 	}
 	return b, nil
+}
+
+func (b *Broker) start() error {
+	if err := b.store.Start(); err != nil {
+		return err
+	}
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	b.serving = true
+	for q := range b.allQueues {
+		q.touch()
+		q.watchExpiry()
+	}
+	return nil
+}
+
+// allQueues yields the queues of every vhost. The caller holds changing.
+func (b *Broker) allQueues(yield func(*Queue) bool) {
+	for _, v := range b.vhosts {
+		for _, q := range v.queues {
+			if !yield(q) {
+				return
+			}
+		}
+	}
 }
 
 // lostAndFound is the vhost for messages whose queue's definition was damaged.
@@ -128,19 +150,13 @@ func (b *Broker) Stopping() { b.stopping.Store(true) }
 // Close stops a broker that has no clients left.
 func (b *Broker) Close() error {
 	b.changing.Lock()
-	b.shut()
+	b.serving = false
+	b.absent.stopWaiting()
+	for q := range b.allQueues {
+		q.stopExpiry()
+	}
 	b.changing.Unlock()
 	return b.store.Close()
-}
-
-// shut ends all changes to definitions. The caller holds changing.
-func (b *Broker) shut() {
-	b.closed = true
-	for _, v := range b.vhosts {
-		for _, q := range v.queues {
-			q.stopExpiry()
-		}
-	}
 }
 
 // Store returns the store, for its journal, alarms and usage.
@@ -199,17 +215,17 @@ func (b *Broker) Parameters() []Parameter {
 func (b *Broker) Export() Definitions {
 	b.changing.Lock()
 	defer b.changing.Unlock()
-	return b.export()
+	return b.export(false)
 }
 
-func (b *Broker) export() Definitions {
+func (b *Broker) export(exclusive bool) Definitions {
 	d := Definitions{Users: b.users.Users(), Limits: b.Limits(), Parameters: b.Parameters()}
 	d.Permissions, d.TopicPermissions = b.users.Permissions()
 	for _, v := range b.VHosts() {
 		d.VHosts = append(d.VHosts, v.def)
 		d.Policies = append(d.Policies, v.Policies()...)
 		for _, q := range v.queues {
-			if !q.def.Exclusive {
+			if exclusive || !q.def.Exclusive {
 				d.Queues = append(d.Queues, q.def)
 			}
 		}
@@ -218,7 +234,7 @@ func (b *Broker) export() Definitions {
 				d.Exchanges = append(d.Exchanges, x.def)
 			}
 			for _, binding := range x.outgoing {
-				if binding.queue == nil || !binding.queue.def.Exclusive {
+				if exclusive || binding.queue == nil || !binding.queue.def.Exclusive {
 					d.Bindings = append(d.Bindings, binding.def)
 				}
 			}
@@ -233,6 +249,8 @@ type stored struct{ *Broker }
 func (s stored) Apply(data []byte) error {
 	c, err := decodeChange(data)
 	if err == nil {
+		s.changing.Lock()
+		defer s.changing.Unlock()
 		s.created = true
 		s.apply(&c)
 	}
@@ -242,7 +260,7 @@ func (s stored) Apply(data []byte) error {
 func (s stored) Snapshot(cut func()) ([]byte, error) {
 	s.changing.Lock()
 	cut()
-	all := s.export()
+	all := s.export(true)
 	s.changing.Unlock()
-	return change{Put: all}.encode()
+	return change{Put: all}.encode(s.store.Replicated())
 }

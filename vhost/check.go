@@ -38,9 +38,6 @@ func Check(path string) (Report, error) {
 func check(config queue.Config) (report Report, err error) {
 	config.FS, config.Logger = vfs.ReadOnly(config.FS), slog.New(slog.DiscardHandler)
 	b := newBroker(config)
-	b.changing.Lock()
-	defer b.changing.Unlock()
-	defer b.shut()
 	if err = b.store.Recover(stored{b}); err != nil {
 		return report, err
 	}

@@ -25,6 +25,7 @@ type Client interface {
 // Connection describes a connection.
 type Connection struct {
 	Name             string // "peer -> local", as RabbitMQ names them
+	Node             string // that relays it, if another does
 	Protocol         string
 	User, VHost      string
 	Local, Peer      net.Addr
@@ -186,12 +187,7 @@ func (s *Session) record(t Traffic) {
 func (s *Session) Close(t Traffic) {
 	// It fails only if the broker has closed, which they do not outlive.
 	_ = s.broker.updateNoWait(func(c *change) error {
-		r := newRemoval(c)
-		for q := range s.owned {
-			if !s.vhost.deleted {
-				r.queue(q)
-			}
-		}
+		s.broker.planDeparture(newRemoval(c), s)
 		return nil
 	})
 	c := &s.broker.clients
@@ -200,6 +196,17 @@ func (s *Session) Close(t Traffic) {
 	delete(c.sessions, s)
 	c.uncount(s.connectionLimits()...)
 	s.record(t)
+}
+
+func (b *Broker) planDeparture(r *removal, s *Session) {
+	for q := range s.owned {
+		if !q.vhost.deleted {
+			r.queue(q)
+		}
+	}
+	if s.origin != 0 {
+		b.store.EndOrigin(s.origin)
+	}
 }
 
 // Clients returns the sessions that are connections, in no order. With them it

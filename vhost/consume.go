@@ -45,7 +45,7 @@ func (s *Session) Consume(name string, sub queue.Subscription, arguments field.T
 	case !sub.NoAck:
 		err = refuse(ErrInvalid, "reply consumer cannot acknowledge")
 	default:
-		q = s.vhost.newReplyQueue()
+		q = s.vhost.newReplyQueue(ReplyTo + "." + rand.Text())
 	}
 	if err != nil {
 		return nil, err
@@ -126,9 +126,9 @@ func withDeliveryCount(properties message.Properties, returns uint32) message.Pr
 // IsReply reports whether q is the queue behind a consumer of [ReplyTo].
 func (q *Queue) IsReply() bool { return q.def.Type == "" }
 
-func (v *VHost) newReplyQueue() *Queue {
+func (v *VHost) newReplyQueue(name string) *Queue {
 	store := v.broker.store
-	q := &Queue{Queue: store.Queue(store.NewID(), false), vhost: v, def: QueueDef{VHost: v.name, Name: ReplyTo + "." + rand.Text()}}
+	q := &Queue{Queue: store.Queue(store.NewID(), false), vhost: v, def: QueueDef{VHost: v.name, Name: name}}
 	q.effective.Store(new(effectiveQueue))
 	q.Configure(queue.Settings{})
 	v.mu.Lock()

@@ -85,9 +85,10 @@ type QueueDef struct {
 	AutoDelete  bool        `cbor:",omitempty"`
 	Exclusive   bool        `cbor:",omitempty"`
 	Arguments   field.Table `cbor:",omitempty"`
-	// The broker assigns these two.
-	Type QueueType
-	ID   queue.ID
+	// The broker assigns these.
+	Type  QueueType
+	ID    queue.ID
+	Owner queue.OriginID `cbor:",omitempty"` // of an exclusive queue, if its connection is relayed
 }
 
 // stored reports whether the queue outlives a restart.
@@ -127,9 +128,13 @@ func (d Definitions) stored() Definitions {
 	return d
 }
 
-// encode returns what the journal needs of the change, or nil if nothing.
-func (c change) encode() ([]byte, error) {
-	data, err := cbor.Marshal(change{Delete: c.Delete.stored(), Put: c.Put.stored()})
+// encode returns what the journal needs of the change, or nil if nothing. A
+// cluster needs all of it, so that its clients do not notice a change of leader.
+func (c change) encode(transientToo bool) ([]byte, error) {
+	if !transientToo {
+		c.Delete, c.Put = c.Delete.stored(), c.Put.stored()
+	}
+	data, err := cbor.Marshal(c)
 	if emptyMap := len(data) == 1; emptyMap {
 		return nil, err
 	}

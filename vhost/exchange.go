@@ -148,7 +148,7 @@ func (v *VHost) putExchange(def ExchangeDef) {
 	x := &Exchange{vhost: v, def: def, matcher: matcher, outgoing: map[bindingKey]*binding{}}
 	x.configure()
 	if def.Delays != 0 {
-		x.delays = v.broker.store.Queue(def.Delays, def.Durable)
+		x.delays = v.broker.store.Queue(def.Delays, def.Durable || v.broker.store.Replicated())
 		x.delays.Configure(queue.Settings{Delays: true, Forwarder: &releaser{x: x}})
 	}
 	v.exchanges[def.Name] = x

@@ -26,7 +26,9 @@ type Queue struct {
 	*queue.Queue
 	vhost *VHost
 	def   QueueDef
-	owner *Session // if it is exclusive
+	owner atomic.Pointer[Session] // if it is exclusive
+	// inherited is set if it comes from the log, and not from a client of this process.
+	inherited bool
 
 	incoming  bindingSet // guarded by VHost.mu
 	effective atomic.Pointer[effectiveQueue]
@@ -54,7 +56,7 @@ type DeadLetter struct {
 func (q *Queue) Def() QueueDef { return q.def }
 
 // Owner returns the session that an exclusive queue belongs to, or nil.
-func (q *Queue) Owner() *Session { return q.owner }
+func (q *Queue) Owner() *Session { return q.owner.Load() }
 
 // Applied returns the policies in effect.
 func (q *Queue) Applied() Applied { return q.effective.Load().Applied }
@@ -138,9 +140,12 @@ func (v *VHost) putQueue(def QueueDef, owner *Session) {
 	if old := v.queues[def.Name]; old != nil { // its deletion was lost to damage
 		v.deleteQueue(old)
 	}
-	q := &Queue{Queue: v.broker.store.Queue(def.ID, def.stored()), vhost: v, def: def}
+	q := &Queue{Queue: v.broker.store.Queue(def.ID, def.stored() || v.broker.store.Replicated()), vhost: v, def: def, inherited: !v.broker.serving}
 	if def.Exclusive {
-		q.owner, owner.owned[q] = owner, struct{}{}
+		if owner == nil {
+			owner = v.broker.absent.standIn(def.Owner)
+		}
+		owner.own(q)
 	}
 	q.touch()
 	q.configure()
@@ -154,8 +159,9 @@ func (v *VHost) deleteQueue(q *Queue) {
 	for b := range q.incoming {
 		v.deleteBinding(b)
 	}
-	if q.owner != nil {
-		delete(q.owner.owned, q)
+	if owner := q.Owner(); owner != nil {
+		delete(owner.owned, q)
+		v.broker.absent.tidy(owner)
 	}
 	q.stopExpiry()
 	delete(v.queues, q.def.Name)
@@ -209,7 +215,7 @@ func (q *Queue) unusedLeft() time.Duration {
 }
 
 func (q *Queue) watchExpiry() {
-	if q.stopExpiry(); q.effective.Load().expires.Set {
+	if q.stopExpiry(); q.vhost.broker.serving && q.effective.Load().expires.Set {
 		q.expiry = time.AfterFunc(q.unusedLeft(), q.expire)
 	}
 }

@@ -17,7 +17,8 @@ type Session struct {
 	broker *Broker
 	vhost  *VHost
 	user   string
-	client Client // nil unless it is a connection
+	client Client         // nil unless it is a connection
+	origin queue.OriginID // 0 unless another node relays it
 
 	owned map[*Queue]struct{} // exclusive queues; guarded by Broker.changing
 }
@@ -63,10 +64,16 @@ func (s *Session) topicRefused(right auth.Right, key string, x *Exchange) error 
 
 // needOwnership refuses a queue that is exclusive to another connection.
 func (s *Session) needOwnership(q *Queue) error {
-	if q.owner != nil && q.owner != s {
+	if owner := q.Owner(); owner != nil && owner != s {
 		return q.locked()
 	}
 	return nil
+}
+
+// own is called with Broker.changing held.
+func (s *Session) own(q *Queue) {
+	q.owner.Store(s)
+	s.owned[q] = struct{}{}
 }
 
 func (q *Queue) locked() error {
@@ -141,6 +148,9 @@ func (s *Session) DeclareQueue(def QueueDef) (q *Queue, created bool, err error)
 		}
 		if def.Exclusive && s.owned == nil {
 			return refuse(ErrInvalid, "only a connection can declare an exclusive queue")
+		}
+		if def.Exclusive {
+			def.Owner = s.origin
 		}
 		c.owner, c.then = s, func() { q, created = s.vhost.queues[def.Name], true }
 		return s.broker.planQueue(c, def, len(s.vhost.queues))

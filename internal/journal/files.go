@@ -163,6 +163,46 @@ func removeAll(fs vfs.FS, names []string) (err error) {
 	return err
 }
 
+// ReadFile returns the intact entries of the file that holds a durable one.
+func (j *Journal) ReadFile(holding Index) (map[Index][]byte, error) {
+	j.filesMu.Lock()
+	after := slices.IndexFunc(j.files, func(f file) bool { return f.first > holding })
+	if after < 0 {
+		after = len(j.files)
+	}
+	f, end := j.files[max(after, 1)-1], Index(j.synced.Load()+1)
+	if after < len(j.files) {
+		end = j.files[after].first
+	}
+	j.filesMu.Unlock()
+	content, err := vfs.ReadFile(j.fs, f.name())
+	payloads := map[Index][]byte{}
+	for _, e := range scan(content, f.id) {
+		if e.intact && e.index < end {
+			payloads[e.index] = e.payload
+		}
+	}
+	return payloads, err
+}
+
+// MakeFile returns the name and the content of a journal's only file, which holds
+// the entries of g and is replayed from index first.
+func MakeFile(g Group, first Index, fileSize int64) (name string, content []byte) {
+	for index := range g.All {
+		first = min(first, index)
+	}
+	f := file{number: 1, first: first, id: rand.Uint64() | 1}
+	content = make([]byte, max(int64(aligned(len(g))), fileSize))
+	sealEntries(content[:copy(content, g)], f.id, 0)
+	return f.name(), content
+}
+
+// IsFile reports whether name is that of a journal file.
+func IsFile(name string) bool {
+	_, ok := parseName(name)
+	return ok
+}
+
 // IsFirstFile reports whether name is that of a journal file that starts at
 // the very first entry.
 func IsFirstFile(name string) bool {

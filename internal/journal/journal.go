@@ -8,63 +8,20 @@ package journal
 
 import (
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
-	"unsafe"
 
 	"github.com/warren/warren/internal/vfs"
 )
 
-// Index numbers entries from 1. Index 0 stands for nothing, and is durable.
-type Index uint64
-
-const (
-	// lazyDelay is how long an entry that nobody waits for may stay unwritten.
-	// Syncing acknowledgements at once would make the next confirm wait twice.
-	lazyDelay = 20 * time.Millisecond
-	// eagerSize is how much may gather before it is written regardless.
-	eagerSize = 1 << 20
-	// throttleSize is how much may gather before [Journal.Throttle] waits.
-	throttleSize = 2 << 20
-)
-
-// ErrClosed is returned to those who wait for an entry after the journal closed.
-var ErrClosed = errors.New("the journal is closed")
-
-// Waiter is woken when an entry is durable, or when the journal fails.
-type Waiter interface {
-	// Wake must not block.
-	Wake()
-}
-
-type waiting struct {
-	index Index
-	Waiter
-}
-
-// Journal is the log. Its methods are safe for concurrent use.
+// Journal is a [Log] in files.
 type Journal struct {
+	*Log
 	fs       vfs.FS
 	fileSize int64
 	changed  func() // called when a file was added or the journal failed
-
-	next   atomic.Uint64 // written under mu
-	synced atomic.Uint64 // written under mu
-	size   atomic.Int64
-	work   chan struct{}
-	done   chan struct{}
-
-	// mu guards the fields below. It is a leaf, never held across I/O.
-	mu      sync.Mutex
-	written sync.Cond // after each write
-	pending []byte    // aligned
-	waiters []waiting
-	wanted  Index // the highest index that anyone waits for
-	lazy    *time.Timer
-	armed   bool
-	closing bool
-	err     error
+	size     atomic.Int64
 
 	// filesMu guards the fields below, and is held across I/O on them.
 	filesMu  sync.Mutex
@@ -80,12 +37,7 @@ type Journal struct {
 // New returns a journal that is to be replayed, then started. It calls changed,
 // which must not block, when it has grown by a file or has failed.
 func New(fs vfs.FS, fileSize int64, changed func()) *Journal {
-	j := &Journal{
-		fs: fs, fileSize: fileSize, changed: changed, damaged: map[uint64]bool{},
-		work: make(chan struct{}, 1), done: make(chan struct{}),
-	}
-	j.written.L = &j.mu
-	return j
+	return &Journal{Log: NewLog(), fs: fs, fileSize: fileSize, changed: changed, damaged: map[uint64]bool{}}
 }
 
 // Start opens the journal for appending, at no index below atLeast.
@@ -98,136 +50,63 @@ func (j *Journal) Start(atLeast Index) error {
 		}
 	}
 	next := max(j.Next(), atLeast)
-	j.next.Store(uint64(next))
-	j.synced.Store(uint64(next - 1))
+	j.SkipTo(next)
 	if err := errors.Join(j.DropSpares(0), j.startFile(next)); err != nil {
 		return err
 	}
-	j.lazy = time.AfterFunc(lazyDelay, j.flushLazily)
-	go j.run()
+	j.Run(j.write, j.stop)
 	return nil
 }
-
-// Append adds an entry whose payload is the parts, joined. It never waits for
-// the disk, so it may be called under a lock.
-func (j *Journal) Append(parts ...[]byte) Index {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	index := Index(j.next.Add(1) - 1)
-	if j.err != nil {
-		return index
-	}
-	j.pending = appendHeader(growAligned(j.pending, headerSize+size+vfs.Alignment), index, size)
-	for _, part := range parts {
-		j.pending = append(j.pending, part...)
-	}
-	if len(j.pending) >= eagerSize {
-		j.want(index)
-	} else if !j.armed {
-		j.armed = true
-		j.lazy.Reset(lazyDelay)
-	}
-	return index
-}
-
-func growAligned(b []byte, n int) []byte {
-	if len(b)+n <= cap(b) {
-		return b
-	}
-	grown := make([]byte, 2*len(b)+n+vfs.Alignment)
-	skip := -uintptr(unsafe.Pointer(&grown[0])) % vfs.Alignment
-	return append(grown[skip:skip], b...)
-}
-
-// Next returns the index that the next entry will get.
-func (j *Journal) Next() Index { return Index(j.next.Load()) }
-
-// Durable reports whether the entry is synced.
-func (j *Journal) Durable(index Index) bool { return uint64(index) <= j.synced.Load() }
 
 // Size returns the length of the files that a restart would read.
 func (j *Journal) Size() int64 { return j.size.Load() }
 
-// Err returns why the journal takes no more entries, or nil.
-func (j *Journal) Err() error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.err
-}
-
-// Notify has the entry synced without delay, and then wakes w, unless it is nil.
-func (j *Journal) Notify(index Index, w Waiter) {
-	j.mu.Lock()
-	settled := j.Durable(index)
-	if j.want(index); !settled && w != nil && j.err == nil {
-		j.waiters = append(j.waiters, waiting{index, w})
-	}
-	j.mu.Unlock()
-	if settled && w != nil {
-		w.Wake()
-	}
-}
-
-// Sync has the entry synced without delay, and waits for that.
-func (j *Journal) Sync(index Index) error {
-	if j.Durable(index) {
-		return nil
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for j.want(index); !j.Durable(index); j.written.Wait() {
-		if j.err != nil {
-			return j.err
+// write makes a group of entries durable.
+func (j *Journal) write(group Group) error {
+	padded := group[:aligned(len(group))]
+	clear(padded[len(group):])
+	if used := j.offset.Load(); used > 0 && used+int64(len(padded)) > j.fileSize {
+		if err := j.startFile(Index(j.synced.Load() + 1)); err != nil {
+			return fmt.Errorf("start a journal file: %w", err)
 		}
+		j.changed()
+	}
+	sealEntries(group, j.outID, j.offset.Load())
+	if err := j.writeAt(padded, j.offset.Load()); err != nil {
+		return fmt.Errorf("write the journal: %w", err)
+	}
+	if err := j.out.Sync(); err != nil {
+		return fmt.Errorf("sync the journal: %w", err)
+	}
+	if size := j.offset.Add(int64(len(padded))); size > j.fileSize {
+		j.outgrow(size)
 	}
 	return nil
 }
 
-// Throttle waits while the disk is far behind. Those who append much call it
-// once they hold no lock.
-func (j *Journal) Throttle() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for len(j.pending) >= throttleSize && j.err == nil {
-		j.written.Wait()
+// In a new file, a write also changes metadata, which doubles the time of a small
+// sync. So a small write there is followed by zeros, for the next ones to overwrite.
+const smallWrite, zeroAhead = 32 << 10, 512 << 10
+
+var zeros = sync.OnceValue(func() []byte { return growAligned(nil, zeroAhead)[:zeroAhead] })
+
+func (j *Journal) writeAt(padded []byte, offset int64) error {
+	_, err := j.out.WriteAt(padded, offset)
+	end := offset + int64(len(padded))
+	// The first few writes go without, so that a start stays quick.
+	if err == nil && len(padded) <= smallWrite && offset >= smallWrite && j.prepared < end && end < j.fileSize {
+		j.prepared = min(end+zeroAhead, j.fileSize)
+		_, err = j.out.WriteAt(zeros()[:j.prepared-end], end)
 	}
+	return err
 }
 
-// Close syncs what has been appended, and stops.
-func (j *Journal) Close() error {
-	j.mu.Lock()
-	j.closing = true
-	j.want(j.Next() - 1)
-	j.kick()
-	j.mu.Unlock()
-	<-j.done
-	if err := j.Err(); !errors.Is(err, ErrClosed) {
-		return err
+func (j *Journal) stop() {
+	j.filesMu.Lock()
+	if j.out != nil {
+		_ = j.out.Close() // whatever was reported durable is synced
+		j.out = nil
 	}
-	return nil
-}
-
-func (j *Journal) want(index Index) {
-	if index > j.wanted {
-		j.wanted = index
-		j.kick()
-	}
-}
-
-func (j *Journal) kick() {
-	select {
-	case j.work <- struct{}{}:
-	default:
-	}
-}
-
-func (j *Journal) flushLazily() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.armed = false
-	j.want(j.Next() - 1)
+	j.filesMu.Unlock()
+	j.changed()
 }

@@ -39,7 +39,7 @@ func (j *Journal) Replay(from Index, r Replayer) (err error) {
 		}
 		j.size.Add(f.size)
 	}
-	j.next.Store(uint64(next))
+	j.SkipTo(next)
 	return nil
 }
 

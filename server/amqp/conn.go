@@ -26,7 +26,7 @@ var errClientClosed = errors.New("closed by the client")
 type conn struct {
 	server  *Server
 	socket  net.Conn
-	journal *journal.Journal
+	journal *journal.Log
 
 	// The handshake sets these.
 	about         vhost.Connection

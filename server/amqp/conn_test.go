@@ -86,7 +86,7 @@ func consuming(t testing.TB, s *Server) (*peer, *buggy) {
 	accepted, err := listener.Accept()
 	check(t, err)
 	socket := &buggy{Conn: accepted}
-	s.start(socket)
+	go s.ServeConn(socket)
 
 	out := []byte(wire.ProtocolHeader)
 	for _, m := range []wire.Method{

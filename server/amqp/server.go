@@ -12,7 +12,6 @@ package amqp
 import (
 	"context"
 	"crypto/x509"
-	"errors"
 	"log/slog"
 	"net"
 	"sync"
@@ -54,7 +53,7 @@ type Server struct {
 	refusedAt time.Time // when that was last logged
 }
 
-// NewServer returns a server with no listener.
+// NewServer returns a server with no client.
 func NewServer(broker *vhost.Broker, config Config) *Server {
 	s := &Server{config: config, broker: broker, conns: map[*conn]struct{}{}}
 	s.hello = s.properties()
@@ -63,47 +62,37 @@ func NewServer(broker *vhost.Broker, config Config) *Server {
 	return s
 }
 
-// Serve accepts connections until the listener is closed.
-func (s *Server) Serve(listener net.Listener) {
-	const minPause, maxPause = 5 * time.Millisecond, time.Second
-	for pause := minPause; ; {
-		socket, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil { // such as no descriptor left
-			s.config.Logger.Error("cannot accept a connection", "error", err)
-			time.Sleep(pause)
-			pause = min(2*pause, maxPause)
-			continue
-		}
-		pause = minPause
-		s.start(socket)
+// ServeConn serves a client until its connection ends.
+func (s *Server) ServeConn(socket net.Conn) { s.serve(newConn(s, socket)) }
+
+func (s *Server) serve(c *conn) {
+	if !s.admit(c) {
+		_ = c.socket.Close()
+		return
 	}
+	defer s.running.Done()
+	c.run()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
 }
 
-func (s *Server) start(socket net.Conn) {
+func (s *Server) admit(c *conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopping.Err() != nil {
-		_ = socket.Close()
-		return
+		return false
 	}
 	if len(s.conns) >= s.config.MaxConnections {
 		if time.Since(s.refusedAt) > 5*time.Second {
 			s.refusedAt = time.Now()
 			s.config.Logger.Error("refusing connections: raise --connection-max, and the limit on open files", "limit", s.config.MaxConnections)
 		}
-		_ = socket.Close()
-		return
+		return false
 	}
-	c := newConn(s, socket)
 	s.conns[c] = struct{}{}
-	s.running.Go(func() {
-		c.run()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.conns, c)
-	})
+	s.running.Add(1)
+	return true
 }
 
 // AlarmsChanged blocks or unblocks publishers, as the store's alarms now say.

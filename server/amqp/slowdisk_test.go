@@ -33,7 +33,11 @@ func BenchmarkConfirmsOnASlowDisk(b *testing.B) {
 			listener, err := net.Listen("tcp", "127.0.0.1:0")
 			check(b, err)
 			defer listener.Close()
-			go s.Serve(listener)
+			go func() {
+				for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
+					go s.ServeConn(socket)
+				}
+			}()
 			target, err := perf.ParseTarget("slow=amqp://u:p@" + listener.Addr().String())
 			check(b, err)
 			workloads, err := perf.Select([]string{"persistent"})

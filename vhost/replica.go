@@ -1,0 +1,156 @@
+package vhost
+
+import (
+	"time"
+
+	"github.com/warren/warren/queue"
+)
+
+// resumeGrace is how long after its election, or after the last connection that
+// resumed, a leader waits for the others that nodes were relaying.
+const resumeGrace = 5 * time.Second
+
+// Follow opens the broker of a node in a cluster. It changes only through
+// [queue.Store.Apply], and serves nobody, until [Broker.Lead].
+func Follow(config queue.Config) (*Broker, error) {
+	b := newBroker(config)
+	return b, b.store.Recover(stored{b})
+}
+
+// Lead starts a broker that has followed to the end of its log, which now runs.
+func (b *Broker) Lead() error {
+	if err := b.start(); err != nil {
+		return err
+	}
+	return b.updateNoWait(func(c *change) error {
+		a := &b.absent
+		a.origins = map[queue.OriginID]queue.Origin{}
+		for _, o := range b.store.Origins() {
+			a.origins[o.ID] = o
+			a.standIn(o.ID)
+		}
+		r := newRemoval(c)
+		for id, s := range a.sessions {
+			if _, mayResume := a.origins[id]; !mayResume {
+				b.planDeparture(r, s)
+			}
+		}
+		a.timer = time.AfterFunc(resumeGrace, b.endGrace)
+		return nil
+	})
+}
+
+// absentees are the connections that an earlier leader served. Broker.changing
+// guards them.
+type absentees struct {
+	sessions map[queue.OriginID]*Session // that stand in as owners of exclusive queues
+	origins  map[queue.OriginID]queue.Origin
+	timer    *time.Timer
+}
+
+func (a *absentees) standIn(id queue.OriginID) *Session {
+	if a.sessions == nil {
+		a.sessions = map[queue.OriginID]*Session{}
+	}
+	if a.sessions[id] == nil {
+		a.sessions[id] = &Session{origin: id, client: absentClient{}, owned: map[*Queue]struct{}{}}
+	}
+	return a.sessions[id]
+}
+
+// tidy forgets s if it is a stand-in that is no longer needed.
+func (a *absentees) tidy(s *Session) {
+	if _, awaited := a.origins[s.origin]; !awaited && len(s.owned) == 0 && a.sessions[s.origin] == s {
+		delete(a.sessions, s.origin)
+	}
+}
+
+func (a *absentees) stopWaiting() {
+	if a.timer != nil {
+		a.timer.Stop()
+	}
+}
+
+type absentClient struct{}
+
+func (absentClient) Describe() Connection { return Connection{} }
+func (absentClient) Evict(string)         {}
+func (absentClient) Recheck()             {}
+
+// endGrace gives up on the absentees, and on the queues that only consumers who
+// have not come back were keeping.
+func (b *Broker) endGrace() {
+	var unused []*Queue
+	_ = b.updateNoWait(func(c *change) error { // it fails only if the node no longer leads
+		r := newRemoval(c)
+		for _, s := range b.absent.sessions {
+			b.planDeparture(r, s)
+		}
+		b.absent.sessions, b.absent.origins = nil, nil
+		for q := range b.allQueues {
+			if q.def.AutoDelete && !q.def.Durable && !q.def.Exclusive && q.inherited {
+				unused = append(unused, q)
+			}
+		}
+		return nil
+	})
+	for _, q := range unused {
+		q.deleteIfUnused(func() bool { return q.Stats().Ready == 0 })
+	}
+}
+
+// dropTransients deletes what only a cluster stores, from a directory that has left one.
+func (b *Broker) dropTransients() error {
+	return b.update(func(c *change) error {
+		for _, v := range b.vhosts {
+			for _, q := range v.queues {
+				if !q.def.stored() {
+					c.Delete.Queues = append(c.Delete.Queues, q.def)
+				}
+			}
+			for _, x := range v.exchanges {
+				if !x.def.Durable {
+					c.Delete.Exchanges = append(c.Delete.Exchanges, x.def)
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// Relayed notes that another node relays the session's connection, and will have it
+// resume with the next leader. It returns once that is durable.
+func (s *Session) Relayed(o queue.Origin) error {
+	s.broker.changing.Lock()
+	s.origin = o.ID
+	s.broker.changing.Unlock()
+	return s.broker.store.Journal().Sync(s.broker.store.LogOrigin(o))
+}
+
+// Resume makes the session the one that an earlier leader knew by id, with its
+// exclusive queues, and returns how far that had taken effect.
+func (s *Session) Resume(id queue.OriginID) (queue.Origin, error) {
+	s.broker.changing.Lock()
+	defer s.broker.changing.Unlock()
+	a := &s.broker.absent
+	o, awaited := a.origins[id]
+	if !awaited {
+		return o, refuse(ErrNotAllowed, "the node lost touch with the cluster's leader, which has closed this connection")
+	}
+	s.origin = id
+	for q := range a.standIn(id).owned {
+		s.own(q)
+	}
+	delete(a.origins, id)
+	delete(a.sessions, id)
+	a.timer.Reset(resumeGrace)
+	return o, nil
+}
+
+// ResumeReplies is [Session.Consume] of [ReplyTo], under the name that an earlier
+// leader gave the consumer's queue.
+func (s *Session) ResumeReplies(name string, sub queue.Subscription) (*Consumer, error) {
+	q := s.vhost.newReplyQueue(name)
+	c, err := q.Subscribe(sub)
+	return &Consumer{Consumer: c, From: q, session: s}, err
+}
