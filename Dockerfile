@@ -5,7 +5,10 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/usr/local/bin/warren ./cmd/warren \
+ARG VERSION=dev
+RUN CGO_ENABLED=0 go build -trimpath -o /out/usr/local/bin/warren \
+      -ldflags="-s -w -X github.com/warren/warren/internal/version.release=$VERSION" ./cmd/warren \
+ && sh deploy/licenses.sh /out/usr/share/warren/licenses \
  && ln -s warren /out/usr/local/bin/rabbitmqctl \
  && ln -s warren /out/usr/local/bin/rabbitmq-diagnostics \
  && mkdir -p /out/etc/rabbitmq/conf.d /out/etc/ssl/certs /state/warren \
