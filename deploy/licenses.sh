@@ -22,7 +22,7 @@ must_copy() {
 }
 
 must_copy "$(go env GOROOT)" go
-for library in mgmt-ui/static/vendor/*; do
+for library in mgmt-ui/static/third_party/*; do
   must_copy "$library" "ui/${library##*/}"
 done
 

@@ -14,7 +14,7 @@ import (
 // The patterns leave out the type declarations that lie beside the libraries.
 //
 //go:embed static/*.* static/components static/lib static/pages static/styles static/topology
-//go:embed static/vendor/*/*.js static/vendor/*/*.css static/vendor/*/LICENSE
+//go:embed static/third_party/*/*.js static/third_party/*/*.css static/third_party/*/LICENSE
 var files embed.FS
 
 // Handler serves the UI's files. They refer to each other and to the API by

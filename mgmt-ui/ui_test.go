@@ -29,7 +29,7 @@ func TestBrowsersRevalidateFiles(t *testing.T) {
 }
 
 func TestOnlyTheFilesOfTheUIAreServed(t *testing.T) {
-	for _, path := range []string{"/lib", "/lib/", "/../ui.go", "/package.json", "/vendor/htm/htm.d.ts"} {
+	for _, path := range []string{"/lib", "/lib/", "/../ui.go", "/package.json", "/third_party/htm/htm.d.ts"} {
 		if got := fetch(path, "").Code; got != http.StatusNotFound {
 			t.Errorf("%s: got status %d", path, got)
 		}

@@ -1,8 +1,8 @@
 #!/bin/sh
-# Copies the libraries that package.json pins into static/vendor. Run it after `npm ci`.
+# Copies the libraries that package.json pins into static/third_party. Run it after `npm ci`.
 set -eu
 cd "$(dirname "$0")"
-from=node_modules to=static/vendor
+from=node_modules to=static/third_party
 
 for library in preact htm uplot; do cp "$from/$library/LICENSE" "$to/$library/"; done
 # Source maps are not served, and a bare import would need an import map, which the CSP forbids.

@@ -2,7 +2,7 @@ import { clock, compact, count, perSecond } from "../lib/format.js";
 import { html, useLayoutEffect, useRef, useState } from "../lib/preact.js";
 import { useStore } from "../lib/store.js";
 import { theme } from "../lib/theme.js";
-import uPlot from "../vendor/uplot/uplot.js";
+import uPlot from "../third_party/uplot/uplot.js";
 import { Card } from "./layout.js";
 
 const HEIGHT = 176;

@@ -1,5 +1,5 @@
-import htm from "../vendor/htm/htm.js";
-import { h } from "../vendor/preact/preact.js";
+import htm from "../third_party/htm/htm.js";
+import { h } from "../third_party/preact/preact.js";
 
 export {
   useContext,
@@ -10,8 +10,8 @@ export {
   useMemo,
   useRef,
   useState,
-} from "../vendor/preact/hooks.js";
-export { createContext, render } from "../vendor/preact/preact.js";
+} from "../third_party/preact/hooks.js";
+export { createContext, render } from "../third_party/preact/preact.js";
 
 /** Markup. Values become text or attributes, and are never parsed as HTML. */
 export const html = htm.bind(h);
