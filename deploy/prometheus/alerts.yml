@@ -85,7 +85,7 @@ groups:
         # A reason's series begins with its first message, which increase() cannot see.
         expr: >-
           increase(warren_queue_messages_discarded_total{job="warren", reason=~"delivery_limit|damaged"}[10m]) > 0
-          or (warren_queue_messages_discarded_total{job="warren", reason=~"delivery_limit|damaged"}
+          or (warren_queue_messages_discarded_total{job="warren", reason=~"delivery_limit|damaged"} > 0
           unless warren_queue_messages_discarded_total{job="warren"} offset 10m)
         labels: { severity: warning }
         annotations:

@@ -53,12 +53,13 @@ tests:
           - { labels: '{alertname="WarrenQueueStalled", queue="stuck"}', value: 1 }
           - { labels: '{alertname="WarrenQueueLostConsumers", queue="left"}', value: 1 }
 
-  - name: a first discard counts, as does a later one, but expiry does not
+  - name: a first discard counts, as does a later one, but neither expiry nor a dead letter does
     interval: 1m
     input_series:
       - { series: 'warren_queue_messages_discarded_total{job="warren", queue="first", reason="delivery_limit"}', values: _x20 1x20 }
       - { series: 'warren_queue_messages_discarded_total{job="warren", queue="later", reason="damaged"}', values: 1x20 2x20 }
       - { series: 'warren_queue_messages_discarded_total{job="warren", queue="cache", reason="expired"}', values: 0+1x40 }
+      - { series: 'warren_queue_messages_discarded_total{job="warren", queue="kept", reason="delivery_limit"}', values: _x20 0x20 }
     promql_expr_test:
       - expr: *firing
         eval_time: 25m
