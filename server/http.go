@@ -35,7 +35,7 @@ func (v *services) startManagement() {
 	config := api.Config{
 		Logger: c.Logger, NodeName: nodeName(), ClusterName: c.ClusterName, PasswordHashing: c.PasswordHashing, MemoryLimit: c.MemoryLimit,
 		MaxMessageSize: c.MaxMessageSize, PathPrefix: c.PathPrefix, UI: mgmtui.Handler(), CertificateExpiry: v.certificateExpiry,
-		GuestIsOpen: c.guestIsOpen(),
+		GuestIsOpen: c.guestIsOpen(), Shovels: v.shovels,
 	}
 	for _, l := range v.listeners {
 		config.Listeners = append(config.Listeners, api.Listener{Protocol: string(l.protocol), Addr: l.Addr().(*net.TCPAddr)})

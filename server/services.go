@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren/warren/server/amqp"
 	"github.com/warren/warren/server/api"
+	"github.com/warren/warren/server/shovel"
 	"github.com/warren/warren/vhost"
 )
 
@@ -17,6 +18,7 @@ type services struct {
 	*Server
 	broker     *vhost.Broker
 	amqp       *amqp.Server
+	shovels    *shovel.Runner
 	management *api.API
 	web        webHandlers
 	// streams serve a socket until it ends, for the protocols that need no more

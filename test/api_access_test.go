@@ -41,16 +41,18 @@ func everyRoute(t *testing.T) (routes []string) {
 // tagRules say which tags open a route. The first that matches holds.
 var tagRules = []struct{ routes, tags string }{
 	{`/healthz|/readyz|openapi|/session|is-in-service|ready-to-serve`, "nobody none management policymaker monitoring administrator"},
+	{`GET /api/shovels`, "policymaker monitoring administrator"},
+	{`/shovels/`, "policymaker administrator"},
 	{`/metrics|/api/nodes`, "monitoring administrator"},
 	{`GET /api/vhosts($|.*/(connections|channels))`, "management policymaker monitoring administrator"},
-	{`/api/(users|vhosts|permissions|topic-permissions|definitions|warren/backup)`, "administrator"},
+	{`/api/(users|vhosts|permissions|topic-permissions|definitions|warren/backup|warren/.*/import)`, "administrator"},
 	{`(PUT|DELETE) /api/(.*-limits|operator-policies|parameters|cluster-name)`, "administrator"},
 	{`(PUT|DELETE) /api/policies|parameters`, "policymaker administrator"},
 	{``, "management policymaker monitoring administrator"},
 }
 
 // notInRabbitMQ are the routes that RabbitMQ lacks, or guards in another way.
-var notInRabbitMQ = regexp.MustCompile(`/warren/|openapi| /(healthz|readyz|metrics)|GET .*policies/.*/\{name|(PUT|DELETE) /api/parameters`)
+var notInRabbitMQ = regexp.MustCompile(`/warren/|/shovels|openapi| /(healthz|readyz|metrics)|GET .*policies/.*/\{name|(PUT|DELETE) /api/parameters`)
 
 func TestAPIEveryRouteWithEveryTag(t *testing.T) {
 	m := setupManager(t)

@@ -76,7 +76,7 @@ func TestAPIBadInputChangesNothing(t *testing.T) {
 		{"PUT permissions/$V/absent", `{"configure":"","write":"","read":""}`, "no user 'absent'", false},
 		{"PUT permissions/absent/guest", `{"configure":"","write":"","read":""}`, "no vhost 'absent'", false},
 		{"PUT vhost-limits/$V/max-nonsense", `{"value":1}`, "max-nonsense", false},
-		{"PUT parameters/shovel/$V/s", `{"value":{"src-uri":"amqp://"}}`, "does not act on 'shovel'", true},
+		{"PUT parameters/federation-upstream/$V/s", `{"value":{"uri":"amqp://"}}`, "does not act on 'federation-upstream'", true},
 		{"POST queues/$V/q/get", `{"count":1,"ackmode":"eat","encoding":"auto"}`, "ackmode", true},
 		{publish, `{"routing_key":"q","payload":"?","payload_encoding":"base64"}`, "payload", true},
 		{publish, `{"routing_key":"q","payload":"","properties":{"priority":256}}`, "properties.priority", true},

@@ -62,6 +62,9 @@ func (c *conn) handshake() error {
 		return err
 	}
 	offered := slices.DeleteFunc(slices.Clone(config.Mechanisms), func(m string) bool { return m == "EXTERNAL" && certificateUser == "" })
+	if _, local := c.socket.(*localSocket); local {
+		offered = []string{"PLAIN"}
+	}
 	c.send(0, &wire.ConnectionStart{Minor: 9, Properties: c.server.hello, Mechanisms: []byte(strings.Join(offered, " ")), Locales: []byte("en_US")})
 	if err := expect(c, func(m *wire.ConnectionStartOk) error { return c.signIn(m, offered, certificateUser) }); err != nil {
 		return err
@@ -147,9 +150,11 @@ func (c *conn) signIn(m *wire.ConnectionStartOk, offered []string, certificateUs
 	peer, _ := c.about.Peer.(*net.TCPAddr)
 	users, loopback := c.server.broker.Users(), peer != nil && peer.IP.IsLoopback()
 	name, password, err := credentials(m)
-	switch {
+	switch local, isLocal := c.socket.(*localSocket); {
 	case !slices.Contains(offered, m.Mechanism):
 		err = errNotOffered
+	case isLocal:
+		name, err = local.user, nil
 	case m.Mechanism == "EXTERNAL":
 		name = certificateUser
 		_, err = users.Admit(name, loopback)

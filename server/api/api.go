@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/auth"
+	"github.com/warren/warren/server/shovel"
 	"github.com/warren/warren/vhost"
 )
 
@@ -29,6 +30,7 @@ type Config struct {
 	MaxMessageSize  int
 	PathPrefix      string       // "", or such as "/warren"
 	UI              http.Handler // serves what is not the API's
+	Shovels         *shovel.Runner
 	// CertificateExpiry returns when the first of the listeners' certificates
 	// expires, or the zero time if there is none.
 	CertificateExpiry func() time.Time
@@ -54,6 +56,8 @@ type API struct {
 
 	// editing is held while a definition is read, changed and put back.
 	editing sync.Mutex
+	// bookmarking is held throughout an import from a stream, which may be sent again while it runs.
+	bookmarking sync.Mutex
 
 	stop     chan struct{}
 	sampling sync.WaitGroup

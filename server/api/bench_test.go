@@ -12,6 +12,7 @@ import (
 
 	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/queue"
+	"github.com/warren/warren/server/shovel"
 	"github.com/warren/warren/vhost"
 )
 
@@ -34,9 +35,11 @@ func newBenchAPI(b *testing.B) *API {
 	if err != nil {
 		b.Fatal(err)
 	}
-	a := New(broker, Config{Logger: logger})
+	shovels := shovel.Start(broker, shovel.Config{Logger: logger})
+	a := New(broker, Config{Logger: logger, Shovels: shovels})
 	b.Cleanup(func() {
 		a.Close()
+		shovels.Close()
 		if err := errors.Join(broker.Close(), dir.Close()); err != nil {
 			b.Error(err)
 		}

@@ -7,11 +7,17 @@ import (
 	"github.com/warren/warren/vhost"
 )
 
-// putAll adds definitions, all or none.
-func (a *API) putAll(d vhost.Definitions) error {
+// edit makes a change while no other is made, and has the shovels follow it.
+func (a *API) edit(change func() error) error {
+	defer a.config.Shovels.Refresh()
 	a.editing.Lock()
 	defer a.editing.Unlock()
-	return a.broker.Import(d, a.config.GuestIsOpen)
+	return change()
+}
+
+// putAll adds definitions, all or none.
+func (a *API) putAll(d vhost.Definitions) error {
+	return a.edit(func() error { return a.broker.Import(d, a.config.GuestIsOpen) })
 }
 
 var entryName = regexp.MustCompile(`(?s)^\w+\[\d+\] '.*?': `)
@@ -26,13 +32,13 @@ func (a *API) put(d vhost.Definitions) error {
 }
 
 func (a *API) delete(d vhost.Definitions) error {
-	a.editing.Lock()
-	defer a.editing.Unlock()
-	err := a.broker.Delete(d)
-	for _, u := range d.Users {
-		a.cookies.forget(u.Name) // or a user made again with the same hash would find them
-	}
-	return err
+	return a.edit(func() error {
+		err := a.broker.Delete(d)
+		for _, u := range d.Users {
+			a.cookies.forget(u.Name) // or a user made again with the same hash would find them
+		}
+		return err
+	})
 }
 
 // remove answers a DELETE of definitions, of which count were found.

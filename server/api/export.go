@@ -15,7 +15,7 @@ func exportDefinitions(c *call) error {
 	sortTopology(&d)
 	file := model.Definitions{
 		RabbitVersion: version.RabbitMQ, RabbitMQVersion: version.RabbitMQ, ProductName: productName, ProductVersion: version.Warren(),
-		Parameters: asParameters(d.Policies, d.Limits), Policies: mapped(ordinaryPolicies.among(d.Policies), viewPolicy),
+		Parameters: asParameters(d.Policies, d.Limits, d.Parameters), Policies: mapped(ordinaryPolicies.among(d.Policies), viewPolicy),
 		Queues: mapped(d.Queues, queueDefinition), Exchanges: mapped(d.Exchanges, exchangeDefinition), Bindings: mapped(d.Bindings, bindingDefinition),
 	}
 	if c.vhost != nil {

@@ -81,12 +81,14 @@ func (c *call) readMessage() (e message.Envelope, payload []byte, err error) {
 	switch {
 	case len(payload) > c.config.MaxMessageSize:
 		return e, nil, badRequest("payload: its %d bytes are more than the limit of %d", len(payload), c.config.MaxMessageSize)
-	case len(given.RoutingKey) > maxShort:
-		return e, nil, badRequest("routing_key: it is longer than %d bytes", maxShort)
+	case len(given.RoutingKey) > model.MaxShort:
+		return e, nil, badRequest("routing_key: it is longer than %d bytes", model.MaxShort)
 	}
 	e = message.Envelope{Exchange: []byte(c.exchangeParam("name")), Key: []byte(given.RoutingKey), Time: time.Now().UnixMilli()}
-	e.Properties, err = encodeProperties(given.Properties)
-	return e, payload, err
+	if e.Properties, err = given.Properties.Encode(); err != nil {
+		return e, nil, badRequest("properties.%v", err)
+	}
+	return e, payload, nil
 }
 
 // viewMessage cuts the payload to truncate bytes, unless that is 0. It shares no
@@ -95,7 +97,7 @@ func viewMessage(d queue.Delivery, truncate int, asBase64 bool) model.Message {
 	payload := d.Message.Body()
 	view := model.Message{
 		Exchange: string(d.Message.Exchange()), RoutingKey: string(d.Message.Key()), Redelivered: d.Redelivered,
-		Properties: viewProperties(slices.Clone(vhost.Properties(d))), PayloadBytes: len(payload),
+		Properties: model.PropertiesOf(slices.Clone(vhost.Properties(d))), PayloadBytes: len(payload),
 	}
 	end := min(len(payload), cmp.Or(truncate, len(payload)))
 	if asBase64 || !isText(payload) {

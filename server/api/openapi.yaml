@@ -596,7 +596,7 @@ paths:
       responses: *done
   /api/parameters:
     get:
-      summary: List operator policies and vhosts' limits as parameters
+      summary: List shovels, operator policies and vhosts' limits as parameters
       x-user-tag: policymaker
       parameters: *list
       responses: &Parameter-list
@@ -605,14 +605,14 @@ paths:
   /api/parameters/{component}:
     parameters: [{$ref: "#/components/parameters/component"}]
     get:
-      summary: List operator policies and vhosts' limits as parameters
+      summary: List shovels, operator policies and vhosts' limits as parameters
       x-user-tag: policymaker
       parameters: *list
       responses: *Parameter-list
   /api/parameters/{component}/{vhost}:
     parameters: [{$ref: "#/components/parameters/component"}, {$ref: "#/components/parameters/vhost"}]
     get:
-      summary: List operator policies and vhosts' limits as parameters
+      summary: List shovels, operator policies and vhosts' limits as parameters
       x-user-tag: policymaker
       parameters: *list
       responses: *Parameter-list
@@ -625,13 +625,13 @@ paths:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Parameter"}}}}
         default: {$ref: "#/components/responses/Error"}
     put:
-      summary: Set a parameter of operator_policy or vhost-limits
-      x-user-tag: administrator
+      summary: Set a shovel, whose value is a ShovelDefinition; or, as an administrator, a parameter of operator_policy or vhost-limits
+      x-user-tag: policymaker
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Parameter"}}}}
       responses: *stored
     delete:
-      summary: Delete a parameter
-      x-user-tag: administrator
+      summary: Delete a shovel; or, as an administrator, any parameter
+      x-user-tag: policymaker
       responses: *done
   /api/global-parameters:
     get:
@@ -748,6 +748,49 @@ paths:
       x-user-tag: administrator
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Definitions"}}, multipart/form-data: {schema: {type: object, properties: {file: {contentMediaType: application/json}}}}}}
       responses: *done
+  /api/shovels:
+    get:
+      summary: List the status of shovels, for a policymaker or a monitoring user
+      x-user-tag: management
+      parameters: *list
+      responses: &Shovel-list
+        "200": {description: Success, content: {application/json: {schema: {oneOf: [{type: array, items: {$ref: "#/components/schemas/Shovel"}}, {allOf: [{$ref: "#/components/schemas/Page"}], properties: {items: {type: array, items: {$ref: "#/components/schemas/Shovel"}}}}]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/shovels/{vhost}:
+    parameters: *vhost
+    get:
+      summary: List the status of a vhost's shovels, for a policymaker or a monitoring user
+      x-user-tag: management
+      parameters: *list
+      responses: *Shovel-list
+  /api/shovels/vhost/{vhost}/{name}:
+    parameters: *vhost-name
+    get:
+      summary: Get the status of a shovel, for a policymaker or a monitoring user
+      x-user-tag: management
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Shovel"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: Delete a shovel
+      x-user-tag: policymaker
+      responses: *done
+  /api/shovels/vhost/{vhost}/{name}/restart:
+    parameters: *vhost-name
+    delete:
+      summary: Restart a shovel
+      x-user-tag: policymaker
+      responses: *done
+  /api/warren/shovels/{vhost}/{name}/paused:
+    parameters: *vhost-name
+    put:
+      summary: Pause a shovel
+      x-user-tag: policymaker
+      responses: *done
+    delete:
+      summary: Resume a shovel, as its owner or an administrator
+      x-user-tag: policymaker
+      responses: *done
   /api/warren/session:
     post:
       summary: Sign in and get a cookie
@@ -792,6 +835,15 @@ paths:
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Move"}}}}
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Moved"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/warren/queues/{vhost}/{name}/import:
+    parameters: *vhost-name
+    post:
+      summary: Put messages from another broker straight into a queue
+      x-user-tag: administrator
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Import"}}}}
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Imported"}}}}
         default: {$ref: "#/components/responses/Error"}
   /api/warren/exchanges/{vhost}/{name}/explain:
     parameters: *vhost-name
@@ -1135,6 +1187,82 @@ components:
         return_unroutable_details: {$ref: "#/components/schemas/Details"}
         drop_unroutable: {type: integer}
         drop_unroutable_details: {$ref: "#/components/schemas/Details"}
+    Import:
+      type: object
+      properties:
+        source: {type: string, description: "Names the stream that the messages come from, if they do"}
+        messages: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/RawMessage"}}
+    Imported:
+      type: object
+      properties:
+        imported: {type: integer, description: "How many, from the first, are on disk"}
+        full: {type: boolean}
+        room: {type: integer, description: "How many more messages fit, if the queue has a length limit"}
+        next_offset: {type: integer, description: Where the copy of the source goes on}
+    Shovel:
+      type: object
+      properties:
+        name: {type: string}
+        vhost: {type: string}
+        type: {type: string, enum: [dynamic]}
+        node: {type: string}
+        state: {type: string, enum: [starting, running, paused, terminated]}
+        timestamp: {type: string, description: "When it entered that state, in UTC"}
+        reason: {type: string}
+        blocked_status: {type: string, enum: [running, blocked]}
+        forwarded: {type: integer}
+        unroutable: {type: integer}
+        owner: {type: string}
+        src_protocol: {type: string}
+        src_uri: {type: string}
+        src_queue: {type: string}
+        src_exchange: {type: string}
+        src_exchange_key: {type: string}
+        dest_protocol: {type: string}
+        dest_uri: {type: string}
+        dest_queue: {type: string}
+        dest_exchange: {type: string}
+        dest_exchange_key: {type: string}
+    ShovelDefinition:
+      type: object
+      required: [src-uri, dest-uri]
+      properties:
+        src-protocol: &protocol {type: string, enum: [amqp091, local]}
+        src-uri: &uris {description: "A URI or a list of them; amqp:// is this broker", oneOf: [{type: string}, {type: array, items: {type: string}}]}
+        src-queue: {type: string}
+        src-queue-args: {type: object}
+        src-exchange: {type: string}
+        src-exchange-key: {type: string}
+        src-consumer-args: {type: object}
+        src-predeclared: {type: boolean}
+        src-prefetch-count: {type: integer, default: 1000}
+        src-delete-after: &delete-after {oneOf: [{type: string, enum: [never, queue-length]}, {type: integer}]}
+        dest-protocol: *protocol
+        dest-uri: *uris
+        dest-queue: {type: string}
+        dest-queue-args: {type: object}
+        dest-exchange: {type: string}
+        dest-exchange-key: {type: string}
+        dest-predeclared: {type: boolean}
+        dest-publish-properties: {$ref: "#/components/schemas/Properties"}
+        dest-add-forward-headers: {type: boolean}
+        dest-add-timestamp-header: {type: boolean}
+        ack-mode: {type: string, enum: [on-confirm, on-publish, no-ack], description: All three act as on-confirm}
+        reconnect-delay: {type: integer, default: 5, description: "Seconds, or 0 never to reconnect"}
+        prefetch-count: {type: integer, deprecated: true}
+        delete-after: *delete-after
+        publish-properties: {$ref: "#/components/schemas/Properties"}
+        add-forward-headers: {type: boolean, deprecated: true}
+        paused: {type: boolean}
+        owner: {type: string, description: The user whose rights bound the shovel}
+    RawMessage:
+      type: object
+      properties:
+        exchange: {type: string, format: byte}
+        routing_key: {type: string, format: byte}
+        properties: {type: string, format: byte, description: The flags and the property list of an AMQP content header}
+        payload: {type: string, format: byte}
+        offset: {type: integer, description: Its place in the source}
     Move:
       type: object
       properties:

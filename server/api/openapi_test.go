@@ -110,7 +110,7 @@ func TestOpenAPIAgreesWithModel(t *testing.T) {
 		model.PortHealth{}, model.ProtocolHealth{}, model.Attention{}, model.Credentials{}, model.WhoAmI{}, model.UserNames{}, model.VHost{},
 		model.LimitSet{}, model.LimitValue{}, model.PolicyPreview{}, model.Definitions{}, model.Queue{}, model.Exchange{}, model.Explain{},
 		model.Explanation{}, model.Connection{}, model.Channel{}, model.Publish{}, model.Published{}, model.Get{}, model.Got{},
-		model.PeekPage{}, model.Move{}, model.Moved{},
+		model.PeekPage{}, model.Move{}, model.Moved{}, model.Import{}, model.Imported{}, model.Shovel{}, model.ShovelDefinition{},
 	} {
 		check(reflect.TypeOf(root))
 	}

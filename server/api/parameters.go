@@ -1,22 +1,25 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
+	"github.com/warren/warren/auth"
 	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/vhost"
 )
 
-// The only components of parameters. Any other would be stored and do nothing,
-// while its owner believed that, say, a shovel was running.
+// The only components of parameters, with shovels. Any other would be stored and
+// do nothing, while its owner believed that, say, a federation link was running.
 const (
 	operatorPolicyComponent = "operator_policy"
 	vhostLimitsComponent    = "vhost-limits"
 )
 
-// asParameters shows operator policies and vhosts' limits as RabbitMQ stores them.
-func asParameters(policies []vhost.Policy, limits []vhost.Limit) []model.Parameter {
+// asParameters shows operator policies, vhosts' limits and shovels as RabbitMQ stores them.
+func asParameters(policies []vhost.Policy, limits []vhost.Limit, stored []vhost.Parameter) []model.Parameter {
 	all := mapped(operatorPolicies.among(policies), func(p vhost.Policy) model.Parameter {
 		view := viewPolicy(p)
 		view.VHost, view.Name = "", ""
@@ -29,7 +32,8 @@ func asParameters(policies []vhost.Policy, limits []vhost.Limit) []model.Paramet
 			all = append(all, model.Parameter{Component: vhostLimitsComponent, VHost: set.VHost, Name: "limits", Value: value})
 		}
 	}
-	return all
+	shovels := filtered(slices.Clone(stored), func(p vhost.Parameter) bool { return p.Component == model.ShovelComponent })
+	return append(all, mapped(shovels, viewParameter)...)
 }
 
 // addParameter adds to d what a parameter stands for.
@@ -44,8 +48,12 @@ func addParameter(d *vhost.Definitions, p model.Parameter) (err error) {
 		set := model.LimitSet{VHost: p.VHost}
 		err = decode(p.Value, &set.Value)
 		d.Limits = appendLimits(d.Limits, set)
+	case model.ShovelComponent:
+		_, err = ParseShovel(p.Value)
+		d.Parameters = append(d.Parameters, vhost.Parameter(p))
 	default:
-		return badRequest("component: Warren does not act on '%s' parameters, only on %s and %s", p.Component, operatorPolicyComponent, vhostLimitsComponent)
+		return badRequest("component: Warren does not act on '%s' parameters, only on %s, %s and %s",
+			p.Component, operatorPolicyComponent, vhostLimitsComponent, model.ShovelComponent)
 	}
 	if err != nil {
 		return fmt.Errorf("value: %w", err)
@@ -55,9 +63,9 @@ func addParameter(d *vhost.Definitions, p model.Parameter) (err error) {
 
 // parameters returns those that the path selects.
 func (c *call) parameters() []model.Parameter {
-	return filtered(asParameters(operatorPolicies.find(c), c.vhostLimits()), func(p model.Parameter) bool {
-		return c.selects("component", p.Component) && c.selects("name", p.Name)
-	})
+	return mapped(filtered(asParameters(operatorPolicies.find(c), c.vhostLimits(), c.broker.Parameters()), func(p model.Parameter) bool {
+		return c.selects("component", p.Component) && c.selects("vhost", p.VHost) && c.selects("name", p.Name) && c.sees(p.VHost)
+	}), c.hidePasswords)
 }
 
 func listParameters(c *call) error { return list(c, c.parameters()) }
@@ -66,6 +74,11 @@ func getParameter(c *call) error { return replyFirst(c, c.parameters()) }
 
 func putParameter(c *call) error {
 	given, err := body[model.Parameter](c, "value")
+	if c.param("component") != model.ShovelComponent {
+		err = cmp.Or(needTag(c.user, auth.Administrator), err)
+	} else if err == nil {
+		given.Value, err = c.claimShovel(given.Value)
+	}
 	if err != nil {
 		return err
 	}
@@ -79,6 +92,12 @@ func putParameter(c *call) error {
 }
 
 func deleteParameter(c *call) error {
+	if c.param("component") == model.ShovelComponent {
+		return deleteShovel(c)
+	}
+	if err := needTag(c.user, auth.Administrator); err != nil {
+		return err
+	}
 	var d vhost.Definitions
 	found := c.parameters()
 	for _, p := range found {

@@ -107,13 +107,15 @@ func (b browser) page(q *vhost.Queue, from queue.Seq) (model.PeekPage, error) {
 	}
 }
 
+var textProperties = model.TextProperties()
+
 func (b browser) finds(m message.Message) bool {
 	has := func(text []byte) bool { return bytes.Contains(bytes.ToLower(text), b.search) }
 	if len(b.search) == 0 || has(m.Key()) || has(m.Body()) {
 		return true
 	}
-	for _, text := range textProperties(new(model.Properties)) {
-		if has(m.Properties().Get(text.id)) {
+	for _, id := range textProperties {
+		if has(m.Properties().Get(id)) {
 			return true
 		}
 	}

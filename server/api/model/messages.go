@@ -100,3 +100,29 @@ type Moved struct {
 	Moved    int `json:"moved"`
 	NoOrigin int `json:"no_origin"`
 }
+
+// Import is messages from another broker, for one queue.
+type Import struct {
+	// Source names the stream that they come from, if they do. The queue then
+	// remembers how far it has come, and passes over what it already has.
+	Source   string       `json:"source,omitempty"`
+	Messages []RawMessage `json:"messages"`
+}
+
+// RawMessage is a message as AMQP carries it, in base64, since JSON's own values
+// would lose the types of headers and all that is not UTF-8.
+type RawMessage struct {
+	Exchange   []byte `json:"exchange,omitempty"`
+	RoutingKey []byte `json:"routing_key,omitempty"`
+	Properties []byte `json:"properties,omitempty"` // the flags and the list of a content header
+	Payload    []byte `json:"payload,omitempty"`
+	Offset     int64  `json:"offset,omitempty"` // in the source
+}
+
+// Imported answers [Import].
+type Imported struct {
+	Imported   int    `json:"imported"` // from the first
+	Full       bool   `json:"full"`     // there is no room for the next
+	NextOffset int64  `json:"next_offset"`
+	Room       *int64 `json:"room,omitempty"` // in messages, if the queue has a length limit
+}
