@@ -2,6 +2,8 @@ package queue
 
 import (
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/vfs"
@@ -35,6 +37,11 @@ type Replica interface {
 }
 
 var errCatchingUp = errors.New("the node has yet to catch up with its own checkpoint")
+
+// IsState reports whether a file is a checkpoint, or of the kinds that one lists.
+func IsState(name string) bool {
+	return slices.Contains(checkpointNames[:], name) || strings.HasPrefix(name, "segment-") || strings.HasPrefix(name, "stream-")
+}
 
 // Replicated reports whether the store is a replica.
 func (s *Store) Replicated() bool { return s.config.Replica != nil }

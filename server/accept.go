@@ -34,10 +34,14 @@ func (s *Server) accept(l listener) {
 }
 
 func (s *Server) serveSocket(protocol Protocol, socket net.Conn) {
-	v := s.services.Load()
-	if protocol == AMQP || protocol == AMQPS {
+	switch v := s.serving(); {
+	case v == nil && s.host != nil:
+		s.host.relaySocket(protocol, socket)
+	case v == nil:
+		_ = socket.Close()
+	case protocol == AMQP || protocol == AMQPS:
 		v.amqp.ServeConn(socket)
-	} else {
+	default:
 		v.streams[protocol](socket)
 	}
 }

@@ -2,13 +2,17 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/warren/warren/auth"
+	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/queue"
 	"github.com/warren/warren/vhost"
 )
 
@@ -72,6 +76,15 @@ type Config struct {
 	FirstUsers []FirstUser
 	// Definitions is a definitions file, or a directory of them, to load at each start.
 	Definitions string
+	// OnSeeded is called when FirstUsers have been created.
+	OnSeeded func()
+
+	Cluster Cluster
+
+	// Tests put a simulated disk and network here.
+	fs       vfs.FS
+	fileSize int64
+	dial     func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
 func (c *Config) setDefaults() {
@@ -90,6 +103,10 @@ func (c *Config) setDefaults() {
 	c.ConsumerTimeout = cmp.Or(c.ConsumerTimeout, 30*time.Minute)
 	c.MemoryLimit = cmp.Or(c.MemoryLimit, TotalMemory()/10*6)
 	c.PasswordHashing = cmp.Or(c.PasswordHashing, auth.PBKDF2)
+	c.fileSize = cmp.Or(c.fileSize, queue.DefaultFileSize)
+	if c.dial == nil {
+		c.dial = new(net.Dialer).DialContext
+	}
 	c.FirstVHost = cmp.Or(c.FirstVHost, "/")
 	if c.Mechanisms == nil {
 		c.Mechanisms = []string{"ANONYMOUS", "PLAIN", "AMQPLAIN"}
@@ -103,7 +120,7 @@ func (c *Config) check() error {
 	if c.MaxMessageSize < 0 || c.MaxMessageSize > MessageSizeCeiling {
 		return fmt.Errorf("MaxMessageSize is %d, and can be at most %d", c.MaxMessageSize, MessageSizeCeiling)
 	}
-	return c.PasswordHashing.Check()
+	return cmp.Or(c.PasswordHashing.Check(), c.Cluster.check())
 }
 
 func nodeName() string {

@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -33,7 +35,7 @@ type webHandlers map[door]http.Handler
 func (v *services) startManagement() {
 	c := &v.config
 	config := api.Config{
-		Logger: c.Logger, NodeName: nodeName(), ClusterName: c.ClusterName, PasswordHashing: c.PasswordHashing, MemoryLimit: c.MemoryLimit,
+		Logger: c.Logger, NodeName: cmp.Or(c.Cluster.NodeName, nodeName()), ClusterName: c.ClusterName, PasswordHashing: c.PasswordHashing, MemoryLimit: c.MemoryLimit,
 		MaxMessageSize: c.MaxMessageSize, PathPrefix: c.PathPrefix, UI: mgmtui.Handler(), CertificateExpiry: v.certificateExpiry,
 		GuestIsOpen: c.guestIsOpen(), Shovels: v.shovels,
 	}
@@ -86,21 +88,29 @@ func (s *Server) serveHTTP() {
 
 func (s *Server) handler(through door) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !s.services.Load().serveRequest(through, w, r) {
-			http.Error(w, "the broker is shutting down", http.StatusServiceUnavailable)
+		switch v := s.serving(); {
+		case s.host != nil && s.host.web.probe(w, r):
+		case v != nil && v.serveRequest(through, w, r):
+		case s.host != nil:
+			s.host.web.forward(through, w, r)
+		default:
+			unavailable(w, "the broker is shutting down")
 		}
 	})
 }
 
+func (s *Server) webLog() *log.Logger {
+	return slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn)
+}
+
+func (s *Server) webServer(handler http.Handler) *http.Server {
+	c := &s.config
+	return &http.Server{Handler: handler, ReadHeaderTimeout: c.HandshakeTimeout, ReadTimeout: c.HTTPTimeout, IdleTimeout: 2 * time.Minute, ErrorLog: s.webLog()}
+}
+
 // serveWeb serves a handler until the node closes.
 func (s *Server) serveWeb(listener net.Listener, handler http.Handler) {
-	web := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: s.config.HandshakeTimeout,
-		ReadTimeout:       s.config.HTTPTimeout,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
-	}
+	web := s.webServer(handler)
 	s.running.Go(func() { _ = web.Serve(listener) }) // it ends when it is closed
 	s.onClose(func() { _ = web.Close() })            // its error is that of a listener, which may be closed already
 }

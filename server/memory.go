@@ -62,7 +62,13 @@ func (s *Server) watchMemory(stop <-chan struct{}) {
 		share := float64(samples[0].Value.Uint64()+samples[1].Value.Uint64()) / float64(s.config.MemoryLimit)
 		if raised && share < clearAlarmAt || !raised && share > MemoryAlarmShare {
 			raised = !raised
-			s.Broker().Store().SetMemoryAlarm(raised)
+		}
+		broker := s.Broker()
+		if s.host != nil {
+			broker = s.host.replica.Load()
+		}
+		if broker != nil && broker.Store().Alarms().Memory != raised {
+			broker.Store().SetMemoryAlarm(raised)
 		}
 	}
 }

@@ -17,10 +17,10 @@ import (
 // Server is a running node.
 type Server struct {
 	config    Config
-	services  atomic.Pointer[services]
+	services  atomic.Pointer[services] // nil on a node that does not lead
 	listeners []listener
 	keyrings  []*keyring
-	seeded    bool
+	host      *host // nil on a single node
 
 	changed chan struct{} // the store's alarms or its error have
 	failed  chan struct{}
@@ -46,31 +46,53 @@ func (s *Server) start() error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	dir, err := vfs.OpenDir(c.DataDir)
-	if errors.Is(err, vfs.ErrLocked) {
-		return fmt.Errorf("the data directory %s is in use by another Warren: stop that one, or choose another with --data-dir", c.DataDir)
-	} else if err != nil {
-		return fmt.Errorf("cannot use the data directory (%w): fix that, or choose another with --data-dir", err)
+	dir, err := s.openDir()
+	if err != nil {
+		return err
 	}
-	s.undo = append(s.undo, dir.Close)
 	if err := s.listenAll(); err != nil {
 		return err
 	}
-	if err := s.startAlone(dir); err != nil {
+	watch := s.watchStore
+	if c.Cluster.Peers == nil {
+		err = s.startAlone(dir)
+	} else {
+		err = s.startCluster(dir)
+		watch = s.host.watch
+	}
+	if err != nil {
 		return err
 	}
 	s.serveSockets()
 	s.serveHTTP()
 	stop := make(chan struct{})
 	s.onClose(func() { close(stop) })
-	s.running.Go(func() { s.watchStore(stop) })
+	s.running.Go(func() { watch(stop) })
 	s.running.Go(func() { s.watchMemory(stop) })
 	return nil
+}
+
+func (s *Server) openDir() (vfs.FS, error) {
+	c := &s.config
+	if c.fs != nil {
+		return c.fs, nil
+	}
+	dir, err := vfs.OpenDir(c.DataDir)
+	if errors.Is(err, vfs.ErrLocked) {
+		return nil, fmt.Errorf("the data directory %s is in use by another Warren: stop that one, or choose another with --data-dir", c.DataDir)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot use the data directory (%w): fix that, or choose another with --data-dir", err)
+	}
+	s.undo = append(s.undo, dir.Close)
+	return dir, nil
 }
 
 var errShutdown = errors.New("broker forced connection closure with reason 'shutdown'")
 
 func (s *Server) startAlone(dir vfs.FS) error {
+	if err := s.config.refuseMember(dir); err != nil {
+		return err
+	}
 	broker, err := s.openBroker(dir)
 	if err != nil {
 		return err
@@ -84,7 +106,10 @@ func (s *Server) startAlone(dir vfs.FS) error {
 
 func (s *Server) storeConfig(dir vfs.FS) queue.Config {
 	c := &s.config
-	return queue.Config{FS: dir, Logger: c.Logger, QueueMemory: c.QueueMemory, Memory: c.messageMemory(), DiskReserve: c.DiskFreeLimit, OnChange: s.noteChange}
+	return queue.Config{
+		FS: dir, Logger: c.Logger, QueueMemory: c.QueueMemory, Memory: c.messageMemory(), DiskReserve: c.DiskFreeLimit, FileSize: c.fileSize,
+		OnChange: s.noteChange,
+	}
 }
 
 // openBroker opens the directory of a single node.
@@ -100,19 +125,22 @@ func (s *Server) openBroker(dir vfs.FS) (*vhost.Broker, error) {
 		return c.firstDefinitions(loaded)
 	})
 	if err == nil {
-		if c.configure(broker); !isNew && c.Definitions != "" {
+		if c.configure(broker); !isNew && c.Definitions != "" && c.Cluster.Peers == nil {
 			if err = broker.Import(loaded, c.guestIsOpen()); err != nil {
 				_ = broker.Close()
 			}
 		}
 	}
-	s.seeded = isNew && c.Definitions == ""
+	seeded := isNew && c.Definitions == ""
 	switch {
 	case err == nil:
+		if seeded && c.OnSeeded != nil {
+			c.OnSeeded()
+		}
 		return broker, nil
 	case !errors.Is(err, vhost.ErrInvalid):
 		return nil, fmt.Errorf("cannot open the data directory %s: %w", c.DataDir, err)
-	case s.seeded:
+	case seeded:
 		return nil, fmt.Errorf("cannot create the default user and vhost: %w", err)
 	}
 	return nil, fmt.Errorf("cannot load definitions: %s: %w", c.Definitions, err)
@@ -150,11 +178,22 @@ func (s *Server) watchStore(stop <-chan struct{}) {
 // Config returns the configuration, with its defaults filled in.
 func (s *Server) Config() Config { return s.config }
 
-// Seeded reports whether this start has created [Config.FirstUsers].
-func (s *Server) Seeded() bool { return s.seeded }
+// Broker returns the broker, to declare and inspect things from Go. In a cluster
+// it is nil unless the node leads, and of no use once it has stopped leading.
+func (s *Server) Broker() *vhost.Broker {
+	if v := s.services.Load(); v != nil {
+		return v.broker
+	}
+	return nil
+}
 
-// Broker returns the broker, to declare and inspect things from Go.
-func (s *Server) Broker() *vhost.Broker { return s.services.Load().broker }
+// serving returns the services, unless there are none or they are ending.
+func (s *Server) serving() *services {
+	if v := s.services.Load(); v != nil && v.ending.Err() == nil && (s.host == nil || v.broker.Store().Journal().Err() == nil) {
+		return v
+	}
+	return nil
+}
 
 // Failed is closed if a write to the journal fails. The node then serves no AMQP
 // client, and [Server.Close] returns the error.

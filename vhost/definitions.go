@@ -141,12 +141,17 @@ func (c change) encode(transientToo bool) ([]byte, error) {
 	return data, err
 }
 
-func decodeChange(data []byte) (c change, err error) {
+func decodeChange(data []byte) (change, error) { return decode[change](data) }
+
+// DecodeDefinitions reads definitions in CBOR, as another node has encoded them.
+func DecodeDefinitions(data []byte) (Definitions, error) { return decode[Definitions](data) }
+
+func decode[T change | Definitions](data []byte) (value T, err error) {
 	// AMQP names are any bytes.
 	decoder, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode()
 	if err != nil {
-		return c, err
+		return value, err
 	}
-	err = decoder.Unmarshal(data, &c)
-	return c, err
+	err = decoder.Unmarshal(data, &value)
+	return value, err
 }

@@ -227,7 +227,7 @@ func TestDamageCostsOnlyTheMessagesInIt(t *testing.T) {
 			}
 			file := spoil(t, dir, tc.prefix, body(5, 100))
 			before := contents(t, dir, "")
-			if report, err := check(smallFiles(dir)); err != nil || len(report.Damage) != 1 || report.Damage[0].File != file {
+			if report, err := Check(smallFiles(dir)); err != nil || len(report.Damage) != 1 || report.Damage[0].File != file {
 				t.Errorf("%s: check found %+v, %v", name, report, err)
 			}
 			if !maps.EqualFunc(before, contents(t, dir, ""), bytes.Equal) {

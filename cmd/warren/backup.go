@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/server"
 	"github.com/warren/warren/vhost"
 )
 
@@ -41,7 +42,7 @@ func (*checkCmd) Help() string {
 }
 
 func (c *checkCmd) Run(ctx context.Context, stdio console) error {
-	report, err := interruptible(ctx, func() (vhost.Report, error) { return vhost.Check(c.Dir) })
+	report, err := interruptible(ctx, func() (vhost.Report, error) { return server.Check(c.Dir) })
 	if err != nil {
 		return err
 	}

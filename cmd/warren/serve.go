@@ -42,17 +42,19 @@ func (c *serveCmd) Run(ctx context.Context, command *kong.Context) error {
 	for _, warning := range warnings {
 		config.Logger.Warn(warning)
 	}
+	if adminPassword != "" { // not through the log, whose level could hide it
+		config.OnSeeded = func() {
+			fmt.Printf("Created the administrator %q with the password %s\n"+
+				"It is shown only this once. To choose your own, start a new broker with RABBITMQ_DEFAULT_USER and RABBITMQ_DEFAULT_PASS.\n",
+				settings.RandomAdmin, adminPassword)
+		}
+	}
 	s, err := server.Start(config)
 	if err != nil {
 		return err
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(s.Config().MemoryLimit)
-	}
-	if adminPassword != "" && s.Seeded() { // not through the log, whose level could hide it
-		fmt.Printf("Created the administrator %q with the password %s\n"+
-			"It is shown only this once. To choose your own, start a new broker with RABBITMQ_DEFAULT_USER and RABBITMQ_DEFAULT_PASS.\n",
-			settings.RandomAdmin, adminPassword)
 	}
 	logStartup(s)
 	select {

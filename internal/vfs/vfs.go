@@ -7,8 +7,6 @@ package vfs
 import (
 	"errors"
 	"io"
-	"os"
-	"strings"
 )
 
 // Alignment is what [File.BypassCache] asks of offsets, lengths and addresses.
@@ -93,37 +91,4 @@ func SyncFile(fs FS, name string) error {
 		return err
 	}
 	return errors.Join(f.Sync(), f.Close())
-}
-
-// ReadOnly returns a view of dir in which no file can be made, renamed or removed.
-func ReadOnly(dir FS) FS { return readOnly{dir} }
-
-type readOnly struct{ FS }
-
-func (readOnly) Create(string) (File, error) { return nil, os.ErrPermission }
-func (readOnly) Remove(string) error         { return os.ErrPermission }
-func (readOnly) Rename(_, _ string) error    { return os.ErrPermission }
-
-// Under returns a view of the files of dir whose names start with prefix, by the
-// rest of their names.
-func Under(dir FS, prefix string) FS { return under{dir, prefix} }
-
-type under struct {
-	FS
-	prefix string
-}
-
-func (u under) Create(name string) (File, error) { return u.FS.Create(u.prefix + name) }
-func (u under) Open(name string) (File, error)   { return u.FS.Open(u.prefix + name) }
-func (u under) Remove(name string) error         { return u.FS.Remove(u.prefix + name) }
-func (u under) Rename(from, to string) error     { return u.FS.Rename(u.prefix+from, u.prefix+to) }
-
-func (u under) List() (names []string, err error) {
-	all, err := u.FS.List()
-	for _, name := range all {
-		if rest, ok := strings.CutPrefix(name, u.prefix); ok {
-			names = append(names, rest)
-		}
-	}
-	return names, err
 }

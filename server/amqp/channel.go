@@ -22,11 +22,17 @@ type channel struct {
 	lastQueue string
 	content   content
 	publisher vhost.Publisher
-	positions []int         // in the batch, of publishes to confirm; -1 if unroutable
+	positions []int         // in the batch, of publishes to confirm; or nowhere, or doubtful
 	gathered  vhost.Traffic // since the last commit
 	logged    journal.Index // covers all that the channel has done
 	rotation  int           // whose turn it is when the window opens
 	tx        *transaction
+
+	// These are for a relayed connection, whose gate guards them.
+	gatheredFrom uint64       // where the first publish that is not in confirms starts, or 0
+	relayed      channelState // as the gateway knows it
+	reported     bool
+	voidTags     uint64 // deliveries up to this one were an earlier leader's
 
 	// conn.mu guards these. Only the reader writes the first three.
 	confirm       bool
@@ -44,19 +50,27 @@ func (c *conn) openChannel(number uint16) error {
 	if int(number) > c.about.ChannelMax {
 		return faultf(wire.NotAllowed, "channel %d is beyond the negotiated channel_max (%d)", number, c.about.ChannelMax)
 	}
+	_, err := c.addChannel(number)
+	if err == nil {
+		c.send(number, &wire.ChannelOpenOk{})
+	}
+	return err
+}
+
+func (c *conn) addChannel(number uint16) (*channel, error) {
 	if err := c.session.OpenChannel(); err != nil {
-		return err
+		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.channels[number] = &channel{conn: c, number: number, publisher: c.session.Publisher()}
-	c.put(number, &wire.ChannelOpenOk{})
-	return nil
+	return c.channels[number], nil
 }
 
 func (ch *channel) handle(f wire.Frame, id wire.MethodID) error {
 	switch {
 	case ch.closing:
+		ch.conn.relay.doubt()
 		ch.handleWhileClosing(id)
 		return nil
 	case f.Type != ch.content.expected():
@@ -168,12 +182,16 @@ func (ch *channel) committed(receipt queue.Receipt) bool {
 	if ch.tx != nil {
 		ch.uncommitted = ch.tx.batch.Len()
 	}
-	if len(ch.positions) == 0 {
+	if !ch.awaits() {
 		return false
 	}
+	ch.logged = max(ch.logged, receipt.Published)
 	ch.awaitConfirms(receipt)
 	return true
 }
+
+// awaits reports whether the channel has publishes in the batch whose outcome it follows.
+func (ch *channel) awaits() bool { return len(ch.positions) > 0 }
 
 // fail closes the channel, or returns the fault if it takes the connection.
 func (ch *channel) fail(f *fault) error {
@@ -182,6 +200,7 @@ func (ch *channel) fail(f *fault) error {
 	}
 	c := ch.conn
 	c.server.config.Logger.Info("channel closed", "peer", c.about.Peer, "user", c.about.User, "channel", ch.number, "reason", f)
+	c.relay.doubt()
 	c.commit()
 	c.stopChannels(map[uint16]*channel{ch.number: ch})
 	ch.send((*wire.ChannelClose)(f.close()))
@@ -243,6 +262,7 @@ func (ch *channel) forget() {
 	defer c.mu.Unlock()
 	c.traffic.Add(ch.traffic)
 	delete(c.channels, ch.number)
+	c.relay.note(event{Channel: ch.number})
 	c.latest = nil
 }
 
@@ -250,7 +270,10 @@ func (ch *channel) forget() {
 func (ch *channel) describe() vhost.Channel {
 	about := vhost.Channel{
 		Number: ch.number, Confirm: ch.confirm, Transactional: ch.transactional, Prefetch: ch.prefetch, GlobalPrefetch: ch.window.Limit(),
-		Unacked: ch.unacked.count, Unconfirmed: int(ch.confirms.published - ch.confirms.answered), Uncommitted: ch.uncommitted, Traffic: ch.traffic,
+		Unacked: ch.unacked.count, Uncommitted: ch.uncommitted, Traffic: ch.traffic,
+	}
+	if ch.confirm {
+		about.Unconfirmed = int(ch.confirms.published - ch.confirms.answered)
 	}
 	for _, c := range ch.consumers {
 		about.Consumers = append(about.Consumers, vhost.ConsumerInfo{Tag: string(c.tag), Consumer: c.Consumer, AckTimeout: c.ackTimeout()})

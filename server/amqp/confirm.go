@@ -10,7 +10,8 @@ import (
 )
 
 // confirms are a channel's publishes that have been committed and not answered.
-// They are answered in order, so a confirm never covers an unfinished one.
+// They are answered in order, so a confirm never covers an unfinished one. A
+// relayed channel follows its publishes even if it sends no confirms.
 type confirms struct {
 	published, answered uint64 // tags
 	waiting             []awaited
@@ -21,11 +22,21 @@ type confirms struct {
 type awaited struct {
 	tag   uint64
 	index journal.Index
+	from  uint64 // where the first of them starts, if they are relayed
 }
+
+// Positions of publishes that are not in the batch.
+const (
+	nowhere  = -1 // it is unroutable, or has been committed before
+	doubtful = -2 // an earlier leader may have turned it away
+)
 
 func (ch *channel) selectConfirms(m *wire.ConfirmSelect) error {
 	if ch.tx != nil {
 		return faultf(wire.PreconditionFailed, "cannot switch from tx to confirm mode")
+	}
+	if err := ch.settleBeforeSwitch(); err != nil {
+		return err
 	}
 	ch.conn.mu.Lock()
 	ch.confirm = true
@@ -36,8 +47,8 @@ func (ch *channel) selectConfirms(m *wire.ConfirmSelect) error {
 // awaitConfirms is called with conn.mu held, after the batch was committed.
 func (ch *channel) awaitConfirms(receipt queue.Receipt) {
 	c, cs := ch.conn, &ch.confirms
-	for i := 0; receipt.Refused && i < len(ch.positions); i++ {
-		if position := ch.positions[i]; position >= 0 && c.batch.Refused(position) {
+	for i := 0; (receipt.Refused || ch.positions[0] == doubtful) && i < len(ch.positions); i++ {
+		if position := ch.positions[i]; position == doubtful || position >= 0 && c.batch.Refused(position) {
 			cs.refused = append(cs.refused, cs.published+uint64(i)+1)
 		}
 	}
@@ -46,7 +57,10 @@ func (ch *channel) awaitConfirms(receipt queue.Receipt) {
 	if len(cs.waiting) == 0 {
 		c.confirming = append(c.confirming, ch)
 	}
-	cs.waiting = append(cs.waiting, awaited{cs.published, receipt.Published})
+	cs.waiting = append(cs.waiting, awaited{cs.published, receipt.Published, ch.gatheredFrom})
+	if ch.gatheredFrom = 0; ch.content.next != 0 {
+		ch.gatheredFrom = ch.content.start
+	}
 	// If the writer has stalled, answers have to count against the output's limit.
 	const backlog = 4096
 	if len(cs.waiting)+len(cs.refused) > backlog {
@@ -71,6 +85,9 @@ func (c *conn) putConfirms() {
 
 func (ch *channel) answer(upTo uint64) {
 	c, cs := ch.conn, &ch.confirms
+	if !ch.confirm {
+		cs.answered, cs.refused = upTo, nil
+	}
 	for cs.answered < upTo {
 		c.out = buffer.Bytes.Grow(c.out, methodRoom)
 		if len(cs.refused) > 0 && cs.refused[0] == cs.answered+1 {

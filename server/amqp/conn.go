@@ -27,6 +27,7 @@ type conn struct {
 	server  *Server
 	socket  net.Conn
 	journal *journal.Log
+	relay   *relay // nil unless another node has the client
 
 	// The handshake sets these.
 	about         vhost.Connection
@@ -93,6 +94,7 @@ func (c *conn) run() {
 		c.send(0, f.close())
 		c.awaitCloseOk()
 	}
+	c.end()
 	_ = c.awaitOutput(0)
 	c.log(err)
 }
@@ -193,7 +195,7 @@ func (c *conn) handle(f wire.Frame, raw []byte) error {
 	if c.latest == nil || c.latest.number != f.Channel {
 		c.latest = c.channels[f.Channel]
 	}
-	if c.park(id, raw) {
+	if c.relay.skips(c.latest, f, id) || c.park(id, raw) {
 		return nil
 	}
 	ch := c.latest
@@ -274,6 +276,7 @@ func (c *conn) commit() {
 	if len(c.touched) == 0 {
 		return
 	}
+	c.relay.stamp(&c.batch)
 	if receipt := c.batch.Commit(); c.committed(&receipt) {
 		c.journal.Notify(receipt.Published, c)
 	}
@@ -291,8 +294,11 @@ func (c *conn) commit() {
 
 // committed tells the channels of a commit, and reports whether confirms wait for it.
 func (c *conn) committed(receipt *queue.Receipt) (awaited bool) {
-	// A message may be unroutable by a deletion that is not yet synced.
-	receipt.Published = max(receipt.Published, c.server.broker.Store().Defined())
+	// A message may be unroutable by a deletion that is not yet synced, or by what
+	// only a leader that has been replaced believes.
+	if store := c.server.broker.Store(); receipt.Published <= store.Defined() && slices.ContainsFunc(c.touched, (*channel).awaits) {
+		receipt.Published = store.Fence()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, ch := range c.touched {

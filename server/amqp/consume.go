@@ -82,9 +82,15 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	if err = cmp.Or(err, ch.admitConsumer(m.Tag, name)); err != nil {
 		return err
 	}
-	c := &consumer{ch: ch, tag: []byte(m.Tag)}
-	subscription := queue.Subscription{Prefetch: ch.prefetch, Window: &ch.window, NoAck: m.NoAck, Exclusive: m.Exclusive, Waiter: c}
-	subscribed, err := ch.conn.session.Consume(name, subscription, m.Arguments)
+	state := consumerState{Prefetch: ch.prefetch, NoAck: m.NoAck, Exclusive: m.Exclusive, Arguments: m.Arguments}
+	return ch.subscribe(m.Tag, state, m.NoWait, func(sub queue.Subscription) (*vhost.Consumer, error) {
+		return ch.conn.session.Consume(name, sub, m.Arguments)
+	})
+}
+
+func (ch *channel) subscribe(tag string, state consumerState, noWait bool, start func(queue.Subscription) (*vhost.Consumer, error)) error {
+	c := &consumer{ch: ch, tag: []byte(tag)}
+	subscribed, err := start(queue.Subscription{Prefetch: state.Prefetch, Window: &ch.window, NoAck: state.NoAck, Exclusive: state.Exclusive, Waiter: c})
 	if err != nil {
 		return err
 	}
@@ -96,10 +102,11 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 	if ch.conn.consumers == nil {
 		ch.conn.consumers = map[consumerKey]*consumer{}
 	}
-	ch.conn.consumers[consumerKey{ch, m.Tag}] = c
-	if c.Consumer, ch.consumers = subscribed, append(ch.consumers, c); !m.NoWait {
-		ch.conn.put(ch.number, &wire.BasicConsumeOk{Tag: m.Tag})
+	ch.conn.consumers[consumerKey{ch, tag}] = c
+	if c.Consumer, ch.consumers = subscribed, append(ch.consumers, c); !noWait {
+		ch.conn.put(ch.number, &wire.BasicConsumeOk{Tag: tag})
 	}
+	c.noteStart(state)
 	c.Wake()
 	return nil
 }
@@ -133,6 +140,7 @@ func (ch *channel) stopConsumer(tag string) *consumer {
 func (c *consumer) stop() {
 	c.stopped = true
 	delete(c.ch.conn.consumers, consumerKey{c.ch, string(c.tag)})
+	c.ch.conn.relay.note(event{Channel: c.ch.number, Tag: string(c.tag)})
 }
 
 func (ch *channel) sweepConsumers() {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/wire"
 	"github.com/warren/warren/vhost"
 )
@@ -34,6 +35,7 @@ var replyCodes = map[error]wire.ReplyCode{
 	vhost.ErrLocked:       wire.ResourceLocked,
 	vhost.ErrInvalid:      wire.PreconditionFailed,
 	vhost.ErrNotAllowed:   wire.NotAllowed,
+	journal.ErrClosed:     wire.ConnectionForced,
 	wire.ErrUnknownMethod: wire.CommandInvalid,
 }
 

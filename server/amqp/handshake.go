@@ -27,7 +27,7 @@ const (
 
 var errNotOffered = errors.New("that mechanism is not offered")
 
-func (s *Server) properties() field.Table {
+func (c *Config) properties() field.Table {
 	var capabilities field.Table
 	for _, name := range []string{
 		"publisher_confirms", "exchange_exchange_bindings", "basic.nack", "consumer_cancel_notify", "connection.blocked",
@@ -37,7 +37,7 @@ func (s *Server) properties() field.Table {
 	}
 	return field.Table(nil).
 		Append("capabilities", field.Nested(capabilities)).
-		Append("cluster_name", field.String(s.config.ClusterName)).
+		Append("cluster_name", field.String(c.ClusterName)).
 		// Clients switch behaviour on these two.
 		Append("product", field.String("RabbitMQ")).
 		Append("version", field.String(version.RabbitMQ)).
@@ -51,12 +51,13 @@ func (c *conn) handshake() error {
 	c.about.ConnectedAt = time.Now()
 	c.in.frameMax, c.in.deadline = handshakeFrameMax, c.about.ConnectedAt.Add(config.HandshakeTimeout)
 	_ = c.socket.SetDeadline(c.in.deadline)
-	c.about.Local, c.about.Peer = c.socket.LocalAddr(), c.socket.RemoteAddr()
-	c.about.Name, c.about.Protocol = fmt.Sprintf("%v -> %v", c.about.Peer, c.about.Local), "AMQP 0-9-1"
-
-	certificateUser, err := c.secure()
+	certificateUser, err := c.identify()
 	if err != nil {
 		return err
+	}
+	c.about.Name, c.about.Protocol = fmt.Sprintf("%v -> %v", c.about.Peer, c.about.Local), "AMQP 0-9-1"
+	if c.relay != nil && c.relay.Opened != nil {
+		return c.resume()
 	}
 	if err := c.readProtocolHeader(); err != nil {
 		return err
@@ -76,20 +77,32 @@ func (c *conn) handshake() error {
 	return expect(c, c.open)
 }
 
-// secure completes the TLS handshake, if there is one, and returns the user that
-// the client's certificate stands for, if any.
-func (c *conn) secure() (string, error) {
-	secured, ok := c.socket.(*tls.Conn)
-	if c.about.TLS = ok; !ok {
-		return "", nil
+// identify fills in what the socket says of the client, and returns the user that its
+// certificate stands for, if any.
+func (c *conn) identify() (certificateUser string, err error) {
+	a := &c.about
+	if r := c.relay; r != nil {
+		a.Local, a.Peer, a.TLS = r.Local, r.Peer, r.TLS
+		return r.CertificateUser, nil
+	}
+	a.Local, a.Peer = c.socket.LocalAddr(), c.socket.RemoteAddr()
+	a.TLS, certificateUser, err = c.server.config.secure(c.socket)
+	return certificateUser, err
+}
+
+// secure completes the TLS handshake, if there is one.
+func (c *Config) secure(socket net.Conn) (isTLS bool, certificateUser string, err error) {
+	secured, ok := socket.(*tls.Conn)
+	if !ok {
+		return false, "", nil
 	}
 	if err := secured.Handshake(); err != nil {
-		return "", err
+		return true, "", err
 	}
-	if chains := secured.ConnectionState().VerifiedChains; len(chains) > 0 && c.server.config.CertificateUser != nil {
-		return c.server.config.CertificateUser(chains[0][0]), nil
+	if chains := secured.ConnectionState().VerifiedChains; len(chains) > 0 && c.CertificateUser != nil {
+		return true, c.CertificateUser(chains[0][0]), nil
 	}
-	return "", nil
+	return true, "", nil
 }
 
 func (c *conn) readProtocolHeader() error {
@@ -100,11 +113,15 @@ func (c *conn) readProtocolHeader() error {
 	}
 	header := string(c.in.unparsed()[:len(wire.ProtocolHeader)])
 	c.in.parsed += len(header)
+	c.relay.parsed(len(header))
 	// Old clients of the same protocol open with the second.
 	if header == wire.ProtocolHeader || header == "AMQP\x01\x01\x00\x09" {
 		return nil
 	}
-	_, _ = c.socket.Write([]byte(wire.ProtocolHeader))
+	c.mu.Lock()
+	c.out = append(c.out, wire.ProtocolHeader...)
+	c.mu.Unlock()
+	c.Wake()
 	return fmt.Errorf("the client opened with %q, and not with AMQP 0-9-1", header)
 }
 
@@ -205,10 +222,21 @@ func (c *conn) tune(m *wire.ConnectionTuneOk) error {
 	return nil
 }
 
-func (c *conn) open(m *wire.ConnectionOpen) (err error) {
+func (c *conn) open(m *wire.ConnectionOpen) error {
 	c.about.VHost = m.VHost
+	if err := c.connect(); err != nil {
+		return err
+	}
+	if err := c.opened(); err != nil {
+		return err
+	}
+	c.send(0, &wire.ConnectionOpenOk{})
+	return nil
+}
+
+func (c *conn) connect() (err error) {
 	_ = c.socket.SetWriteDeadline(time.Time{})
-	if c.session, err = c.server.broker.Connect(c.about.User, m.VHost, c); err != nil {
+	if c.session, err = c.server.broker.Connect(c.about.User, c.about.VHost, c); err != nil {
 		return err
 	}
 	c.in.frameMax, c.in.deadline = c.about.FrameMax, time.Time{}
@@ -217,6 +245,5 @@ func (c *conn) open(m *wire.ConnectionOpen) (err error) {
 	if c.about.Heartbeat > 0 {
 		c.heartbeat = time.AfterFunc(c.about.Heartbeat/2, c.beat)
 	}
-	c.put(0, &wire.ConnectionOpenOk{})
 	return nil
 }

@@ -1,6 +1,8 @@
 package amqp
 
 import (
+	"cmp"
+
 	"github.com/warren/warren/internal/buffer"
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/wire"
@@ -20,6 +22,7 @@ const (
 type content struct {
 	next      wire.FrameType // 0 between publishes
 	mandatory bool
+	start     uint64 // its position, if it is relayed
 	// envelope is the exchange, the key and the properties, since the frames that
 	// brought them do not last.
 	envelope            []byte
@@ -42,6 +45,9 @@ func (ch *channel) onPublish(payload []byte) error {
 	c := &ch.content
 	c.envelope = append(append(c.envelope[:0], m.Exchange...), m.Key...)
 	c.next, c.mandatory, c.keyAt, c.propertiesAt = wire.FrameHeader, m.Mandatory, len(m.Exchange), len(c.envelope)
+	if r := ch.conn.relay; r != nil {
+		c.start, ch.gatheredFrom = r.start, cmp.Or(ch.gatheredFrom, r.start)
+	}
 	return nil
 }
 
@@ -108,6 +114,10 @@ func (ch *channel) publish(body []byte) error {
 		batch = &ch.tx.batch
 	}
 	ch.touch()
+	relayed := ch.conn.relay != nil && ch.tx == nil
+	if relayed && ch.passOverRepeat() {
+		return nil
+	}
 	var e message.Envelope // filled in place: a literal is copied, which shows in profiles
 	e.Exchange, e.Key, e.Properties, e.Time = c.envelope[:c.keyAt], c.envelope[c.keyAt:c.propertiesAt], c.envelope[c.propertiesAt:], ch.conn.in.now
 	m, position, err := ch.publisher.Publish(batch, &e, body)
@@ -115,7 +125,7 @@ func (ch *channel) publish(body []byte) error {
 		return faultFor(err, wire.IDBasicPublish)
 	}
 	ch.gathered.Published++
-	if ch.confirm {
+	if ch.confirm || relayed {
 		ch.positions = append(ch.positions, position)
 	}
 	if position < 0 && c.mandatory {
@@ -133,11 +143,30 @@ func (ch *channel) publish(body []byte) error {
 	return nil
 }
 
+// passOverRepeat reports whether the publish took effect under an earlier leader.
+func (ch *channel) passOverRepeat() bool {
+	repeated, inDoubt := ch.conn.relay.repeats()
+	switch {
+	case !repeated:
+		ch.conn.relay.advance()
+		return false
+	case inDoubt:
+		ch.positions = append(ch.positions, doubtful)
+	default:
+		ch.positions = append(ch.positions, nowhere)
+	}
+	ch.dropContent()
+	return true
+}
+
 // giveBack returns an unroutable message. That precedes its confirm, which waits
 // for the commit.
 func (ch *channel) giveBack(m message.Message) {
 	c := ch.conn
 	ch.gathered.Returned++
+	if ch.tx == nil {
+		c.relay.doubt()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	out := &c.out

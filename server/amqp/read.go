@@ -57,6 +57,7 @@ func (c *conn) nextFrame() (wire.Frame, []byte, error) {
 		}
 		if size > 0 {
 			c.in.parsed += size
+			c.relay.parsed(size)
 			return f, rest[:size], nil
 		}
 		if err := c.fill(); err != nil {
@@ -70,6 +71,9 @@ func (c *conn) fill() error {
 	if err := c.flush(); err != nil {
 		return err
 	}
+	if c.relay.behind() {
+		c.Wake()
+	}
 	if !c.finished {
 		if err := c.awaitOutput(maxOutput); err != nil {
 			return err
@@ -82,7 +86,9 @@ func (c *conn) fill() error {
 	c.in.resize(size)
 	for len(c.parked) >= maxParked && !c.finished {
 		if c.signals.pokes.Load() == 0 { // awaitOutput may have taken the nudge of one
+			c.relay.release()
 			<-c.signals.nudged
+			c.relay.hold()
 		}
 		if err := c.answerPokes(anyPoke); err != nil {
 			return err
@@ -106,7 +112,9 @@ func (c *conn) read() error {
 		if c.signals.pokes.Load() != 0 {
 			return c.answerPokes(anyPoke)
 		}
+		c.relay.release()
 		n, err := c.socket.Read(in.buf[len(in.buf):cap(in.buf)])
+		c.relay.hold()
 		now := time.Now()
 		in.buf, in.now = in.buf[:len(in.buf)+n], now.UnixMilli()
 		c.bytesIn.Add(uint64(n))
@@ -145,7 +153,7 @@ func (c *conn) park(id wire.MethodID, raw []byte) bool {
 			return false
 		}
 	case ch.parked:
-	case c.server.blocked.Load() && !ch.closing && ch.publishes(id):
+	case (c.parked != nil || c.server.blocked.Load()) && !ch.closing && ch.publishes(id):
 		ch.parked = true
 		c.setBlocked(true)
 	default:
@@ -154,7 +162,9 @@ func (c *conn) park(id wire.MethodID, raw []byte) bool {
 	if c.parked == nil {
 		c.parkedAt = time.Now()
 	}
-	c.parked = append(c.parked, raw...)
+	if c.parked = append(c.parked, raw...); c.relay != nil {
+		c.relay.parked = append(c.relay.parked, c.relay.at)
+	}
 	return true
 }
 
@@ -175,8 +185,17 @@ func (c *conn) unpark() error {
 	}
 	c.mu.Unlock()
 	c.setBlocked(false)
-	for len(frames) > 0 {
+	var ends []uint64
+	r := c.relay
+	if r != nil {
+		ends, r.parked, r.unparking = r.parked, nil, true
+		defer func() { r.unparking = false }()
+	}
+	for i := 0; len(frames) > 0; i++ {
 		f, size, _ := wire.ParseFrame(frames, c.in.frameMax) // each has been parsed once
+		if r != nil {
+			r.start, r.at = ends[i]-uint64(size), ends[i]
+		}
 		if err := c.handle(f, frames[:size]); err != nil {
 			return err
 		}

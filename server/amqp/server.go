@@ -56,7 +56,7 @@ type Server struct {
 // NewServer returns a server with no client.
 func NewServer(broker *vhost.Broker, config Config) *Server {
 	s := &Server{config: config, broker: broker, conns: map[*conn]struct{}{}}
-	s.hello = s.properties()
+	s.hello = config.properties()
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.AlarmsChanged()
 	return s

@@ -56,6 +56,14 @@ func (c *conn) resolveAcks() error {
 func (ch *channel) settle(first, last uint64, multiple bool, outcome queue.Outcome) (err error) {
 	ch.conn.mu.Lock()
 	defer ch.conn.mu.Unlock()
+	if first > 0 && first <= ch.voidTags { // they have been requeued
+		if ch.tx != nil {
+			ch.tx.stale = true
+		}
+		if first = ch.voidTags + 1; last < first {
+			return nil
+		}
+	}
 	if multiple && last == 0 {
 		last = math.MaxUint64
 	} else if tag, missing := ch.unacked.firstMissing(first, last); missing {

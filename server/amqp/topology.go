@@ -1,6 +1,7 @@
 package amqp
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/warren/warren/internal/field"
@@ -12,6 +13,12 @@ import (
 // callTopology carries out the methods of the classes exchange and queue.
 func (ch *channel) callTopology(method wire.Method) error {
 	session := ch.conn.session
+	switch method.(type) {
+	case *wire.ExchangeDelete, *wire.ExchangeUnbind, *wire.QueueUnbind, *wire.QueuePurge, *wire.QueueDelete:
+		if err := ch.conn.once(); err != nil {
+			return err
+		}
+	}
 	switch m := method.(type) {
 	case *wire.ExchangeDeclare:
 		return ch.reply(ch.declareExchange(m), m.NoWait, &wire.ExchangeDeclareOk{})
@@ -43,13 +50,16 @@ func (ch *channel) callTopology(method wire.Method) error {
 func (ch *channel) declareExchange(m *wire.ExchangeDeclare) (err error) {
 	if m.Passive && m.Exchange != "" {
 		_, err = ch.conn.session.Exchange(m.Exchange)
-		return err
+		return cmp.Or(ch.conn.vouch(), err)
 	}
 	_, err = ch.conn.session.DeclareExchange(vhost.ExchangeDef{
 		Name: m.Exchange, Type: m.Type, Durable: m.Durable, AutoDelete: m.AutoDelete, Internal: m.Internal, Arguments: m.Arguments,
 	})
 	return err
 }
+
+// vouch waits until what the connection has just seen of definitions is safe to tell.
+func (c *conn) vouch() error { return c.journal.Sync(c.server.broker.Store().Fence()) }
 
 func exchangeBinding(m *wire.ExchangeBind) vhost.BindingDef {
 	return vhost.BindingDef{Source: m.Source, Destination: m.Destination, ToExchange: true, Key: m.Key, Arguments: m.Arguments}
@@ -70,6 +80,7 @@ func (ch *channel) declareQueue(m *wire.QueueDeclare) (*wire.QueueDeclareOk, err
 		})
 	} else if m.Queue, err = ch.queueName(m.Queue); err == nil {
 		q, err = session.Queue(m.Queue)
+		err = cmp.Or(ch.conn.vouch(), err)
 	}
 	if err != nil {
 		return nil, err

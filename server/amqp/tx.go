@@ -12,6 +12,7 @@ type transaction struct {
 	returns []byte // frames
 	settled []span // to put back at a rollback
 	held    int    // as counted in conn.held
+	stale   bool   // it settles deliveries of an earlier leader's
 }
 
 func errNotTransactional() error {
@@ -21,6 +22,9 @@ func errNotTransactional() error {
 func (ch *channel) selectTx() error {
 	if ch.confirm {
 		return faultf(wire.PreconditionFailed, "cannot switch from confirm to tx mode")
+	}
+	if err := ch.settleBeforeSwitch(); err != nil {
+		return err
 	}
 	if ch.tx == nil {
 		ch.tx = new(transaction)
@@ -46,14 +50,24 @@ func (ch *channel) commitTx() error {
 	if tx == nil {
 		return errNotTransactional()
 	}
-	receipt := tx.batch.CommitAtomically()
-	tx.settled = nil
+	var receipt queue.Receipt
+	switch repeated, inDoubt := c.relay.repeats(); {
+	case repeated && inDoubt:
+		return faultf(wire.PreconditionFailed, "the cluster's leader changed during this commit, and a queue may have refused a message")
+	case repeated:
+	case tx.stale:
+		return faultf(wire.PreconditionFailed, "the transaction is rolled back: the cluster's leader has changed, and what it settles is being delivered again")
+	default:
+		c.relay.advance()
+		c.relay.stamp(&tx.batch)
+		receipt, tx.settled = tx.batch.CommitAtomically(), nil
+	}
 	ch.reopenWindow()
 	c.mu.Lock()
 	c.out = append(buffer.Bytes.Grow(c.out, len(tx.returns)), tx.returns...)
 	c.mu.Unlock()
 	ch.dropTx()
-	if err := c.journal.Sync(max(receipt.All, c.server.broker.Store().Defined())); err != nil {
+	if err := c.journal.Sync(max(receipt.All, c.server.broker.Store().Fence())); err != nil {
 		return err
 	}
 	if receipt.Refused {
@@ -88,5 +102,5 @@ func (ch *channel) dropTx() {
 		tx.batch.Release()
 	}
 	tx.batch.Reset()
-	tx.returns, tx.settled, tx.held = nil, nil, 0
+	tx.returns, tx.settled, tx.held, tx.stale, ch.gatheredFrom = nil, nil, 0, false, 0
 }

@@ -42,7 +42,7 @@ func roomFor(dst []byte, m message.Message) []byte {
 func (c *conn) awaitOutput(limit int) error {
 	for {
 		c.mu.Lock()
-		err, done := c.writeErr, len(c.out) <= limit && (limit > 0 || !c.inFlight)
+		err, done := c.writeErr, len(c.out) <= limit && (limit > 0 || !c.inFlight && !c.relay.ending())
 		c.mu.Unlock()
 		if err == nil && !done {
 			err = c.answerPokes(pokeEvict | pokeRecheck)
@@ -54,10 +54,14 @@ func (c *conn) awaitOutput(limit int) error {
 		if c.about.Heartbeat > 0 {
 			silence = time.After(2 * c.about.Heartbeat)
 		}
+		c.relay.release()
 		select {
 		case <-c.signals.nudged:
 		case <-silence:
-			return fmt.Errorf("the client has read nothing for %v", 2*c.about.Heartbeat)
+			err = fmt.Errorf("the client has read nothing for %v", 2*c.about.Heartbeat)
+		}
+		if c.relay.hold(); err != nil {
+			return err
 		}
 	}
 }
@@ -88,6 +92,8 @@ func (c *conn) write() {
 // gather returns what there is to write.
 func (c *conn) gather(turn []*consumer) (out []byte, err error) {
 	defer c.rescue(&err)
+	c.relay.hold()
+	defer c.relay.release()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.putConfirms()
@@ -101,7 +107,11 @@ func (c *conn) gather(turn []*consumer) (out []byte, err error) {
 		c.outHint = min(len(c.out), writeSize)
 	}
 	out, c.out, c.inFlight = c.out, nil, true
-	return out, c.writeErr
+	if c.relay == nil || c.writeErr != nil {
+		return out, c.writeErr
+	}
+	// What follows the end of the log is for the next leader to say.
+	return c.chunk(out), c.journal.Err()
 }
 
 // beat sends a heartbeat at half the timeout, whatever else is sent: that costs

@@ -103,14 +103,14 @@ func (a *API) node() model.Node {
 	return model.Node{
 		Name: a.config.NodeName, Type: "disc", Running: true, OSPid: strconv.Itoa(os.Getpid()),
 		Uptime: time.Since(a.started).Milliseconds(), Processors: runtime.GOMAXPROCS(0), SocketsUsed: len(sessions),
-		MemUsed: memoryUsed(), MemLimit: a.config.MemoryLimit, MemAlarm: alarms.Memory,
+		MemUsed: MemoryUsed(), MemLimit: a.config.MemoryLimit, MemAlarm: alarms.Memory,
 		DiskFree: usage.DiskFree, DiskFreeLimit: usage.DiskReserve, DiskFreeAlarm: alarms.Disk,
 		Partitions: []string{}, Damage: mapped(store.Damage(), func(d vfs.Damage) model.Damage { return model.Damage(d) }),
 	}
 }
 
-// memoryUsed returns what the runtime has from the system and has not given back.
-func memoryUsed() int64 {
+// MemoryUsed returns what the runtime has from the system and has not given back.
+func MemoryUsed() int64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())

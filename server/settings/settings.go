@@ -41,6 +41,8 @@ type Settings struct {
 	PathPrefix    urlPath   `group:"Listeners" placeholder:"PATH" keys:"management.path_prefix" help:"The path that the API and the UI are served under."`
 	ProxyProtocol bool      `group:"Listeners" keys:"proxy_protocol" help:"Require a PROXY header on AMQP connections."`
 
+	Cluster clusterSettings `embed:"" group:"Cluster"`
+
 	AMQPTLS tlsFiles `embed:"" group:"TLS for AMQP" prefix:"tls-" set:"section=ssl_options"`
 	HTTPTLS tlsFiles `embed:"" group:"TLS for HTTP" prefix:"https-" set:"section=management.ssl"`
 
@@ -114,6 +116,7 @@ func (s *Settings) Server() (c server.Config, adminPassword string, err error) {
 		MemoryLimit: int64(s.MemoryLimit), DiskFreeLimit: int64(s.DiskFreeLimit), DefaultQueueType: vhost.QueueType(s.DefaultQueueType),
 		PasswordHashing: auth.Algorithm(s.PasswordHashing), Mechanisms: s.AuthMechanisms, LoopbackUsers: s.LoopbackUsers.over("guest"),
 		CertificateUser: server.CertificateUser{From: server.NamePart(s.CertLoginFrom), Index: s.CertLoginSANIndex},
+		Cluster:         s.Cluster.config(),
 		FirstVHost:      s.DefaultVHost, FirstUsers: []server.FirstUser{s.firstUser()},
 	}
 	if c.HTTPAddr == "" && c.HTTPSAddr != "" && c.HTTPSAddr != server.None {

@@ -1,0 +1,208 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const joinInterval = 100 * time.Millisecond
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,254}$`)
+
+// Check returns what is wrong with the name or the address, if anything.
+func (p Peer) Check() error {
+	if !namePattern.MatchString(p.Name) {
+		return fmt.Errorf("the node name %q is not 1 to 255 letters, digits and . _ @ -", p.Name)
+	}
+	if host, port, err := net.SplitHostPort(p.Addr); err != nil || host == "" || port == "" {
+		return fmt.Errorf("the address of %s, %q, is not HOST:PORT", p.Name, p.Addr)
+	}
+	return nil
+}
+
+// standing is the answer to a node that is in no cluster.
+type standing struct {
+	Name    string
+	Peers   []string // the names that it was started with
+	Formed  bool
+	HasData bool
+	Leader  Peer   // if it knows of one
+	Refusal string // from the leader
+	Cluster uint64 // from the leader, once the asker is a learner
+}
+
+func (n *Node) peerNames() (names []string) {
+	for _, p := range n.config.Peers {
+		names = append(names, p.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// answerJoin tells a node how this one stands. The leader also takes it in, unless its id is 0.
+func (n *Node) answerJoin(h *hello) standing {
+	n.mu.Lock()
+	s, m := standing{Name: n.config.Name, Peers: n.peerNames(), Formed: n.formed, HasData: n.hasData}, n.member
+	n.mu.Unlock()
+	if m == nil || !m.lock() {
+		return s
+	}
+	defer m.unlock()
+	if p := m.peers[m.leader]; p != nil {
+		s.Leader = p.Peer
+	}
+	if m.leader != m.id || h.ID == 0 {
+		return s
+	}
+	if admitted, err := m.admit(h.From.Name, h.ID); err != nil {
+		s.Refusal = err.Error()
+	} else if admitted {
+		s.Cluster = m.cluster
+	}
+	return s
+}
+
+// join returns once the directory is a member's, by founding a cluster or by being
+// taken into one.
+func (n *Node) join() error {
+	n.mu.Lock()
+	err := n.survey()
+	own := standing{Name: n.config.Name, Peers: n.peerNames(), Formed: n.formed, HasData: n.hasData}
+	n.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	id, peers := newID(), slices.DeleteFunc(slices.Clone(n.config.Peers), func(p Peer) bool { return p.Name == own.Name })
+	for more := true; more; more = pause(n.ctx, joinInterval) {
+		asked := id
+		if own.HasData { // which joining would cost
+			asked = 0
+		}
+		answers, silent := n.ask(peers, asked)
+		why := strings.Join(silent, "; ")
+		for _, a := range answers {
+			if a.Formed && own.HasData {
+				return fmt.Errorf("%s is in a cluster already, and this node has data of its own: start it with an empty data directory, "+
+					"and move its messages with `warren migrate`", a.Name)
+			} else if a.Cluster != 0 {
+				return n.becomeLearner(a.Cluster, id)
+			}
+			if a.Leader.Name != "" && !slices.ContainsFunc(peers, func(p Peer) bool { return p.Name == a.Leader.Name }) && a.Leader.Name != own.Name {
+				peers = append(peers, a.Leader)
+			}
+		}
+		if at := slices.IndexFunc(answers, func(a standing) bool { return a.Refusal != "" }); at >= 0 {
+			why = answers[at].Refusal
+		} else if all := append(answers, own); slices.ContainsFunc(all, func(a standing) bool { return a.Formed }) {
+			why = strings.TrimSuffix("it has no sound data, and waits for a majority of the others to take it in; "+why, "; ")
+		} else if why != "" {
+			why = "a new cluster waits for all its nodes; " + why
+		} else if why = notFounder(own, all); why == "" {
+			return n.found(id)
+		}
+		n.setWaiting(why)
+	}
+	return nil
+}
+
+// newID stays clear of 0, and of the highest values, which Raft keeps for itself.
+func newID() uint64 { return rand.Uint64()>>1 | 1 }
+
+// ask returns the answers of the peers, and for the others why there is none.
+func (n *Node) ask(peers []Peer, id uint64) (answers []standing, silent []string) {
+	all, errs := make([]standing, len(peers)), make([]error, len(peers))
+	var asking sync.WaitGroup
+	for i, p := range peers {
+		asking.Go(func() {
+			ctx, cancel := context.WithTimeout(n.ctx, dialTimeout)
+			defer cancel()
+			conn, err := n.dial(ctx, p.Addr, hello{Kind: joinKind, ID: id})
+			if errs[i] = err; err == nil {
+				defer conn.Close()
+				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+				errs[i] = readCBOR(conn, &all[i])
+			}
+		})
+	}
+	asking.Wait()
+	for i, p := range peers {
+		switch {
+		case errs[i] != nil:
+			silent = append(silent, fmt.Sprintf("%s at %s: %s", p.Name, p.Addr, explain(errs[i])))
+		case all[i].Name != p.Name:
+			silent = append(silent, fmt.Sprintf("the node at %s is named %s, and not %s", p.Addr, all[i].Name, p.Name))
+		default:
+			answers = append(answers, all[i])
+		}
+	}
+	return answers, silent
+}
+
+// notFounder says why a node does not found the cluster of all, or "" if it does.
+func notFounder(own standing, all []standing) string {
+	var withData []string
+	for _, a := range all {
+		if !slices.Equal(a.Peers, own.Peers) {
+			return fmt.Sprintf("%s was started with the peers %v, and this node with %v", a.Name, a.Peers, own.Peers)
+		}
+		if a.HasData {
+			withData = append(withData, a.Name)
+		}
+	}
+	if len(withData) > 1 {
+		return fmt.Sprintf("%s each have data, and a cluster starts from one node's: empty the data directories of the others", strings.Join(withData, " and "))
+	}
+	if founder := append(withData, own.Peers...)[0]; founder != own.Name {
+		return "it waits for " + founder + " to found the cluster"
+	}
+	return ""
+}
+
+// found starts a cluster whose only voter is this node. The others join as any empty node does.
+func (n *Node) found(id uint64) error {
+	n.mu.Lock()
+	n.hasData = true
+	n.mu.Unlock()
+	next, err := n.config.Host.Found()
+	if err != nil {
+		return err
+	}
+	var r roster
+	for _, p := range n.config.Peers {
+		r.add(p)
+	}
+	if r.named(n.config.Name).ID = id; len(r.Seats) > 1 {
+		r.Founders = len(r.Seats)
+	}
+	n.log.Info("founding a cluster", "nodes", n.peerNames())
+	return n.become(&state{
+		Cluster: newID(), ID: id, Hard: hardState{Term: 1, Commit: 1}, Base: position{1, 1, next}, Applied: 1,
+		Membership: membership{Index: 1, Voters: []uint64{id}, Roster: r},
+	}, func(string) bool { return false })
+}
+
+func (n *Node) becomeLearner(cluster, id uint64) error {
+	n.log.Info("the cluster has taken this node in, and will fill it")
+	return n.become(&state{Cluster: cluster, ID: id}, n.config.Host.Owns)
+}
+
+func (n *Node) become(s *state, dropped func(file string) bool) error {
+	s.Name = n.config.Name
+	if err := forget(n.config.FS, dropped); err != nil {
+		return err
+	}
+	if err := s.create(n.config.FS, n.config.FileSize); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.formed, n.hasData = true, false
+	return nil
+}

@@ -1,0 +1,203 @@
+package cluster
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/warren/warren/internal/buffer"
+)
+
+const (
+	// A stream that takes no writeSize bytes for stallTimeout is opened anew.
+	writeSize    = 256 << 10
+	stallTimeout = 3 * time.Second
+	redialDelay  = 50 * time.Millisecond
+
+	// The first byte of a stream's frame.
+	raftFrame, reportFrame = 0, 1
+)
+
+// peer is another member, as this one sees it. The member's lock guards the fields that change.
+type peer struct {
+	Peer
+	id  uint64
+	ctx context.Context
+	end context.CancelFunc
+	// Entries have a stream of their own, so that a large one delays no heartbeat.
+	entries, control chan frame
+
+	heardAt   time.Time
+	health    Health
+	refilling bool
+}
+
+// frame holds one of the two.
+type frame struct {
+	message *pb.Message
+	report  *report
+}
+
+// peer returns nil for an id whose address is not known.
+func (m *member) peer(id uint64) *peer {
+	if s := m.wal.Membership.Roster.withID(id); m.peers[id] == nil && s != nil && id != 0 {
+		m.addPeer(id, s.Peer)
+	}
+	return m.peers[id]
+}
+
+func (m *member) addPeer(id uint64, known Peer) {
+	p := &peer{Peer: Peer{known.Name, m.node.addrOf(known)}, id: id, entries: make(chan frame, 2*maxInflight), control: make(chan frame, maxInflight)}
+	p.ctx, p.end = context.WithCancel(m.ctx)
+	m.peers[id] = p
+	m.running.Go(func() { m.writeStream(p, p.entries) })
+	m.running.Go(func() { m.writeStream(p, p.control) })
+}
+
+// dropPeers forgets those that have no seat. One that is heard from comes back.
+func (m *member) dropPeers() {
+	for id, p := range m.peers {
+		if m.wal.Membership.Roster.withID(id) == nil && id != m.leader {
+			p.end()
+			delete(m.peers, id)
+		}
+	}
+}
+
+// send reports false if the message had to be dropped.
+func (p *peer) send(msg *pb.Message) bool {
+	if msg.GetType() == pb.MsgApp {
+		return offer(p.entries, frame{message: msg})
+	}
+	return offer(p.control, frame{message: msg})
+}
+
+func offer(queue chan frame, f frame) bool {
+	select {
+	case queue <- f:
+		return true
+	default:
+		return false
+	}
+}
+
+func (m *member) helloTo(p *peer, k kind) hello {
+	return hello{Kind: k, Cluster: m.cluster, ID: m.id, To: p.id}
+}
+
+// writeStream sends what is queued, and drops what it cannot: Raft sends it again.
+func (m *member) writeStream(p *peer, queue chan frame) {
+	for {
+		var first frame
+		select {
+		case first = <-queue:
+		case <-p.ctx.Done():
+			return
+		}
+		if conn, err := m.node.dial(p.ctx, p.Addr, m.helloTo(p, streamKind)); err == nil {
+			pump(p.ctx, conn, first, queue)
+		}
+		if !pause(p.ctx, redialDelay) || !m.lock() {
+			return
+		}
+		for len(queue) > 0 {
+			<-queue
+		}
+		m.raft.ReportUnreachable(p.id)
+		m.unlock()
+	}
+}
+
+// pump writes frames until the connection ends.
+func pump(ctx context.Context, conn *tls.Conn, f frame, queue chan frame) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = conn.NetConn().Close() })
+	go func() { // nothing comes back but the end, and then the next frame would be lost
+		_, _ = conn.Read(make([]byte, 1))
+		cancel()
+	}()
+	for {
+		out := f.appendTo(nil)
+		for len(queue) > 0 && len(out) < writeSize {
+			out = (<-queue).appendTo(out)
+		}
+		_, err := steady{conn}.Write(out)
+		if buffer.Bytes.Put(out); err != nil {
+			return
+		}
+		select {
+		case f = <-queue:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// steady is a connection whose writes fail when they stop making progress.
+type steady struct{ net.Conn }
+
+func (c steady) Write(data []byte) (written int, err error) {
+	for piece := range slices.Chunk(data, writeSize) {
+		_ = c.SetWriteDeadline(time.Now().Add(stallTimeout)) // a socket that refuses fails the write too
+		n, err := c.Conn.Write(piece)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+// appendTo encodes the frame, which cannot fail for these two types.
+func (f frame) appendTo(out []byte) []byte {
+	if f.report != nil {
+		data, _ := cbor.Marshal(f.report)
+		return append(append(le.AppendUint32(buffer.Bytes.Grow(out, 5+len(data)), uint32(1+len(data))), reportFrame), data...)
+	}
+	size := proto.Size(f.message)
+	out = append(le.AppendUint32(buffer.Bytes.Grow(out, 5+size), uint32(1+size)), raftFrame)
+	out, _ = proto.MarshalOptions{}.MarshalAppend(out, f.message)
+	return out
+}
+
+func (m *member) readStream(conn net.Conn, h *hello) {
+	m.meet(h)
+	defer m.suspect(h.ID)
+	for in := bufio.NewReader(conn); ; {
+		data, err := readFrame(in)
+		if err != nil || len(data) == 0 {
+			return
+		}
+		if data[0] == reportFrame {
+			r := new(report)
+			if err = decode(data[1:], r); err == nil {
+				m.hear(h, r)
+			}
+		} else {
+			msg := new(pb.Message)
+			if err = proto.Unmarshal(data[1:], msg); err == nil {
+				m.receive(msg)
+			}
+		}
+		if buffer.Bytes.Put(data); err != nil {
+			return
+		}
+	}
+}
+
+// meet learns where to answer a node that this one's roster may not have yet.
+func (m *member) meet(h *hello) {
+	if m.lock() {
+		defer m.unlock()
+		if m.peer(h.ID) == nil {
+			m.addPeer(h.ID, h.From)
+		}
+	}
+}
