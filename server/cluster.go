@@ -63,6 +63,7 @@ func (c *Cluster) check() error {
 type host struct {
 	*Server
 	dir     vfs.FS
+	addr    net.Addr // for the other nodes
 	node    *cluster.Node
 	started time.Time
 	ready   chan struct{} // closed once node is set
@@ -84,7 +85,7 @@ func (s *Server) startCluster(dir vfs.FS) error {
 		return fmt.Errorf("%w: free that address, or choose another with --cluster-addr", err)
 	}
 	leaving, leave := context.WithCancelCause(context.Background())
-	h := &host{Server: s, dir: dir, started: time.Now(), ready: make(chan struct{}), leaving: leaving}
+	h := &host{Server: s, dir: dir, addr: listener.Addr(), started: time.Now(), ready: make(chan struct{}), leaving: leaving}
 	h.gateway, h.web = amqp.NewGateway(c.amqp(), h.dialAMQP), newWebRelay(h)
 	s.host = h
 	h.node, err = cluster.Start(cluster.Config{

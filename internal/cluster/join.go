@@ -98,13 +98,14 @@ func (n *Node) join() error {
 				peers = append(peers, a.Leader)
 			}
 		}
+		answers = append(answers, own)
 		if at := slices.IndexFunc(answers, func(a standing) bool { return a.Refusal != "" }); at >= 0 {
 			why = answers[at].Refusal
-		} else if all := append(answers, own); slices.ContainsFunc(all, func(a standing) bool { return a.Formed }) {
+		} else if slices.ContainsFunc(answers, func(a standing) bool { return a.Formed }) {
 			why = strings.TrimSuffix("it has no sound data, and waits for a majority of the others to take it in; "+why, "; ")
 		} else if why != "" {
 			why = "a new cluster waits for all its nodes; " + why
-		} else if why = notFounder(own, all); why == "" {
+		} else if why = notFounder(own, answers); why == "" {
 			return n.found(id)
 		}
 		n.setWaiting(why)

@@ -109,6 +109,7 @@ func (m *member) changeMembership(e *pb.Entry) {
 	next.Voters, next.Learners, next.Outgoing, next.LearnersNext, next.AutoLeave = c.Voters, c.Learners, c.VotersOutgoing, c.LearnersNext, c.GetAutoLeave()
 	m.wal.Membership, m.changing = next, false
 	m.dropPeers()
+	m.wal.append(nil) // after a restart with the old membership, it might need a node that is gone
 }
 
 // reconcile has the leader make a voter of a learner that has caught up.

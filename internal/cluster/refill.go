@@ -144,7 +144,8 @@ func (r *refill) receive(conn net.Conn, stage vfs.FS) error {
 			break
 		} else if err != nil {
 			return err
-		} else if strings.ContainsAny(header.Name, `/\`) {
+		}
+		if strings.ContainsAny(header.Name, `/\`) {
 			return fmt.Errorf("%q is not the name of a file", header.Name)
 		}
 		f, err := stage.Create(header.Name)

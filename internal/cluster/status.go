@@ -63,7 +63,9 @@ type NodeStatus struct {
 	InSync   bool
 	Lag      uint64 // committed Raft entries that it lacks
 	LagBytes int64  // their size, as far as the leader still has them
-	Health   Health // as last heard
+	// NeedsRefill is set if the leader no longer has the entries that it lacks.
+	NeedsRefill bool
+	Health      Health // as last heard
 }
 
 func (m *member) report(health Health) {
@@ -156,6 +158,7 @@ func (n *Node) Status() Status {
 		}
 		if p := progress[s.ID]; m.leader == m.id && s.ID != m.id {
 			node.Lag, node.LagBytes = w.Applied-min(p.Match, w.Applied), w.bytesAfter(p.Match, w.Applied)
+			node.NeedsRefill = p.Next <= w.Base.Index
 			node.InSync = node.Running && node.Role == Follower && m.inSync(p)
 		}
 		if s.ID == m.id {
@@ -191,6 +194,8 @@ func (n *Node) Trouble() string {
 		why = "is being filled by the cluster's leader"
 	case members.Roster.Founders > 0:
 		why = "waits for the other nodes of a new cluster to be filled"
+	case len(members.Outgoing) > 0:
+		why = "is in the middle of replacing a node, which takes a majority without that one; it does not reach [" + strings.Join(away, ", ") + "]"
 	case m.leader == raft.None && running <= len(members.Voters)/2:
 		why = fmt.Sprintf("has no majority: it reaches %d of %d nodes, and not %s", running, len(members.Voters), strings.Join(away, ", "))
 	case m.leader == raft.None:

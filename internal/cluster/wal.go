@@ -150,13 +150,18 @@ func (w *wal) write(m *pb.Message) journal.Index {
 	if len(m.Entries) == 0 && w.Hard.Term == before.Term && w.Hard.Vote == before.Vote {
 		return w.journal.Next() - 1
 	}
+	return w.append(m.Entries)
+}
+
+// append logs the hard state, and entries if there are any.
+func (w *wal) append(entries []*pb.Entry) journal.Index {
 	parts := [][]byte{le.AppendUint64(le.AppendUint64(le.AppendUint64(nil, w.Hard.Term), w.Hard.Vote), w.Hard.Commit)}
-	for _, e := range m.Entries {
+	for _, e := range entries {
 		header := le.AppendUint64(le.AppendUint64(make([]byte, 0, entryHeaderSize), e.GetTerm()), e.GetIndex())
 		parts = append(parts, le.AppendUint32(append(header, byte(e.GetType())), uint32(len(e.Data))), e.Data)
 	}
 	at := w.journal.Append(parts...)
-	for _, e := range m.Entries {
+	for _, e := range entries {
 		w.place(e, at)
 	}
 	return at
