@@ -9,31 +9,33 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // MarshalJSON writes the table as an object, never as null.
 func (t Table) MarshalJSON() ([]byte, error) { return t.appendJSON(nil), nil }
 
 // MarshalJSON writes the nearest JSON value.
-func (v Value) MarshalJSON() ([]byte, error) { return v.appendJSON(nil), nil }
+func (v Value) MarshalJSON() ([]byte, error) { return v.AppendJSON(nil), nil }
 
 // String shows the value as JSON, or as "none" if it is absent.
 func (v Value) String() string {
 	if v == nil {
 		return "none"
 	}
-	return string(v.appendJSON(nil))
+	return string(v.AppendJSON(nil))
 }
 
 func (t Table) appendJSON(dst []byte) []byte {
 	dst = append(dst, '{')
 	for name, v := range t.All() {
-		dst = append(v.appendJSON(append(appendQuoted(dst, name), ':')), ',')
+		dst = append(v.AppendJSON(append(appendQuoted(dst, name), ':')), ',')
 	}
 	return append(bytes.TrimSuffix(dst, []byte{','}), '}')
 }
 
-func (v Value) appendJSON(dst []byte) []byte {
+// AppendJSON appends the nearest JSON value.
+func (v Value) AppendJSON(dst []byte) []byte {
 	if n, ok := v.Int(); ok {
 		return strconv.AppendInt(dst, n, 10)
 	}
@@ -57,12 +59,17 @@ func (v Value) appendJSON(dst []byte) []byte {
 	}
 	dst = append(dst, '[')
 	for item := range v.Items() {
-		dst = append(item.appendJSON(dst), ',')
+		dst = append(item.AppendJSON(dst), ',')
 	}
 	return append(bytes.TrimSuffix(dst, []byte{','}), ']')
 }
 
+func needsEscape(c byte) bool { return c < ' ' || c > '~' || strings.IndexByte(`"\<>&`, c) >= 0 }
+
 func appendQuoted(dst, text []byte) []byte {
+	if !slices.ContainsFunc(text, needsEscape) { // which spares an allocation
+		return append(append(append(dst, '"'), text...), '"')
+	}
 	quoted, _ := json.Marshal(string(text)) // a string always encodes
 	return append(dst, quoted...)
 }

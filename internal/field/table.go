@@ -84,7 +84,7 @@ func (t Table) Get(name string) Value {
 // Append adds a field, as append does: only for a table that is being built.
 // The name is at most [MaxName] bytes long.
 func (t Table) Append(name string, v Value) Table {
-	return append(append(append(t, byte(len(name))), name...), v...)
+	return append(AppendName(t, name), v...)
 }
 
 // Without returns a copy of t that lacks the named fields.

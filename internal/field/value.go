@@ -80,8 +80,7 @@ func word(tag byte, n uint64) Value {
 }
 
 func sized[S ~string | ~[]byte](tag byte, s S) Value {
-	v := append(make(Value, 0, 5+len(s)), tag)
-	return append(be.AppendUint32(v, uint32(len(s))), s...)
+	return appendSized(make(Value, 0, 5+len(s)), tag, s)
 }
 
 func (v Value) tag() byte {

@@ -130,17 +130,41 @@ func (ps Properties) Headers() field.Table { return ps.Get(Headers) }
 // With returns a copy in which p has the given content: one byte for an octet,
 // eight for the timestamp, a table for the headers, else up to 255 bytes.
 func (ps Properties) With(p Property, content []byte) Properties {
+	return ps.WithInto(make(Properties, 0, len(ps)+4+len(content)), p, content)
+}
+
+// WithInto is [Properties.With] in the memory of scratch.
+func (ps Properties) WithInto(scratch Properties, p Property, content []byte) Properties {
 	before, after := ps.around(p)
-	out := append(make(Properties, 0, len(ps)+4+len(content)), before...)
-	be.PutUint16(out, be.Uint16(ps)|p.flag())
+	return append(append(scratch[:0], before...).Append(p, content), after...)
+}
+
+// Append adds a property, as append does: only to a list that is being built,
+// in wire order.
+func (ps Properties) Append(p Property, content []byte) Properties {
+	be.PutUint16(ps, be.Uint16(ps)|p.flag())
 	switch p {
 	case DeliveryMode, Priority, Timestamp:
 	case Headers:
-		out = be.AppendUint32(out, uint32(len(content)))
+		ps = be.AppendUint32(ps, uint32(len(content)))
 	default:
-		out = append(out, byte(len(content)))
+		ps = append(ps, byte(len(content)))
 	}
-	return append(append(out, content...), after...)
+	return append(ps, content...)
+}
+
+// All yields the properties that are set, each as [Properties.Get] returns it.
+func (ps Properties) All(yield func(Property, []byte) bool) {
+	rest := ps[2:]
+	for flags := be.Uint16(ps); flags != 0; {
+		p := firstProperty(flags)
+		flags &^= p.flag()
+		start, end := p.span(rest)
+		if !yield(p, rest[start:end:end]) {
+			return
+		}
+		rest = rest[end:]
+	}
 }
 
 // Without returns a copy in which p is not set.

@@ -32,3 +32,8 @@ func (f osFile) BypassCache() {
 		_, _ = unix.FcntlInt(f.Fd(), unix.F_SETFL, flags|unix.O_DIRECT)
 	}
 }
+
+func (f osFile) writeBack(offset, size int64) {
+	// It does not wait, so a fault of the disk is still there for Sync to report.
+	_ = unix.SyncFileRange(int(f.Fd()), offset, size, unix.SYNC_FILE_RANGE_WRITE)
+}

@@ -92,3 +92,10 @@ func SyncFile(fs FS, name string) error {
 	}
 	return errors.Join(f.Sync(), f.Close())
 }
+
+// WriteBack hints that a part of f will be synced, so that the disk can start on it.
+func WriteBack(f File, offset, size int64) {
+	if f, ok := f.(interface{ writeBack(offset, size int64) }); ok {
+		f.writeBack(offset, size)
+	}
+}

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// ReadOnly returns a view of dir in which no file can be made, renamed or removed.
+// ReadOnly returns a view of dir in which no file can be made, changed, renamed or removed.
 func ReadOnly(dir FS) FS { return readOnly{dir} }
 
 type readOnly struct{ FS }
@@ -15,6 +15,19 @@ type readOnly struct{ FS }
 func (readOnly) Create(string) (File, error) { return nil, os.ErrPermission }
 func (readOnly) Remove(string) error         { return os.ErrPermission }
 func (readOnly) Rename(_, _ string) error    { return os.ErrPermission }
+
+func (r readOnly) Open(name string) (File, error) {
+	f, err := r.FS.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	return readOnlyFile{f}, nil
+}
+
+type readOnlyFile struct{ File }
+
+func (readOnlyFile) WriteAt([]byte, int64) (int, error) { return 0, os.ErrPermission }
+func (readOnlyFile) Allocate(int64) error               { return os.ErrPermission }
 
 // Under returns a view of the files of dir whose names start with prefix, by the
 // rest of their names.

@@ -1,0 +1,128 @@
+package stream
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	// rememberedBatches is how many a producer may have in flight.
+	rememberedBatches = 5
+	// maxProducers is how many a log remembers. The one that wrote longest ago
+	// makes room, and can then start again at any sequence number.
+	maxProducers = 4096
+	// producerAge is how long, in milliseconds, a silent producer is remembered.
+	producerAge = 24 * 60 * 60 * 1000
+)
+
+func (b Batch) producer() int64 { return b.int64(atProducer) }
+func (b Batch) epoch() int16    { return int16(be.Uint16(b[atEpoch:])) }
+func (b Batch) sequence() int32 { return b.int32(atSequence) }
+
+// producers are the idempotent producers of a log, by id. They follow from its
+// batches, so the journal needs no record of them.
+type producers map[int64]*producer
+
+type producer struct {
+	_       struct{} `cbor:",toarray"`
+	ID      int64
+	Epoch   int16
+	Batches []Stored // oldest first; never empty
+	SeenAt  int64    // the time of the first checkpoint after the last of them
+}
+
+// Stored is where a producer's batch went.
+type Stored struct {
+	_               struct{} `cbor:",toarray"`
+	Offset, Time    int64    // the time is -1 unless it is the broker's
+	Sequence, Count int32
+}
+
+// Stored describes a batch that a log has taken.
+func (b Batch) Stored() Stored {
+	s := Stored{Offset: b.Base(), Time: noTime, Sequence: b.sequence(), Count: int32(b.count())}
+	if b.attributes()&appendTimeFlag != 0 {
+		s.Time = b.maxTime()
+	}
+	return s
+}
+
+func (p *producer) latest() Stored { return p.Batches[len(p.Batches)-1] }
+
+func (p *producer) nextSequence() int32 {
+	return (p.latest().Sequence + p.latest().Count) & math.MaxInt32
+}
+
+// Vet checks that b is its producer's next batch, or one that the log has already.
+func (l *Log) Vet(b Batch) (earlier Stored, repeated bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.producers[b.producer()]
+	if p == nil {
+		return earlier, false, nil
+	}
+	var expected int32
+	if b.epoch() < p.Epoch {
+		return earlier, false, refuse(ErrEpoch, "producer %d sent epoch %d after %d", p.ID, b.epoch(), p.Epoch)
+	} else if b.epoch() == p.Epoch {
+		for _, s := range p.Batches {
+			if s.Sequence == b.sequence() && int64(s.Count) == b.count() {
+				return s, true, nil
+			}
+		}
+		expected = p.nextSequence()
+	}
+	if b.sequence() != expected {
+		err = refuse(ErrSequence, "producer %d sent %d where %d is next", p.ID, b.sequence(), expected)
+	}
+	return earlier, false, err
+}
+
+func (ps *producers) note(b Batch) {
+	if b.producer() < 0 {
+		return
+	}
+	p := (*ps)[b.producer()]
+	if p == nil {
+		p = &producer{ID: b.producer()}
+		ps.add(p)
+	}
+	// A gap means that the leader had forgotten the producer.
+	if len(p.Batches) > 0 && (p.Epoch != b.epoch() || b.sequence() != p.nextSequence()) {
+		p.Batches = p.Batches[:0]
+	} else if len(p.Batches) == rememberedBatches {
+		p.Batches = slices.Delete(p.Batches, 0, 1)
+	}
+	p.Epoch, p.Batches, p.SeenAt = b.epoch(), append(p.Batches, b.Stored()), 0
+}
+
+func (ps *producers) add(p *producer) {
+	if *ps == nil {
+		*ps = producers{}
+	}
+	if len(*ps) >= maxProducers {
+		var oldest *producer
+		for _, other := range *ps {
+			if oldest == nil || other.latest().Offset < oldest.latest().Offset {
+				oldest = other
+			}
+		}
+		delete(*ps, oldest.ID)
+	}
+	(*ps)[p.ID] = p
+}
+
+// capture forgets the producers that have long been silent, and copies the rest.
+func (ps producers) capture(now int64) (all []producer) {
+	for id, p := range ps {
+		if p.SeenAt == 0 {
+			p.SeenAt = now
+		}
+		if now-p.SeenAt > producerAge {
+			delete(ps, id)
+		} else {
+			all = append(all, producer{ID: id, Epoch: p.Epoch, Batches: slices.Clone(p.Batches), SeenAt: p.SeenAt})
+		}
+	}
+	return all
+}
