@@ -5,10 +5,12 @@ import (
 	"bytes"
 	"io"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/queue/stream"
 )
 
 // Backup writes a tar archive of a directory that starts as it is, and has all
@@ -89,6 +91,9 @@ func (k *keeper) snapshot() snapshot {
 	for id := range saved.segments {
 		files[id.String()] = math.MaxInt64
 	}
+	for id, size := range saved.streamFiles {
+		files[id.String()] = size
+	}
 	return snapshot{saved.manifest, saved.from, files, err}
 }
 
@@ -103,7 +108,9 @@ func copyFile(archive *tar.Writer, dir vfs.FS, name string, settled int64) error
 	if err != nil {
 		return err
 	}
-	settled = min(settled, size)
+	if settled = min(settled, size); strings.HasPrefix(name, stream.FilePrefix) {
+		size = settled // it needs no room to grow into
+	}
 	return addFile(archive, name, size, io.MultiReader(io.NewSectionReader(f, 0, settled), bytes.NewReader(make([]byte, size-settled))))
 }
 

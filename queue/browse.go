@@ -7,8 +7,11 @@ import (
 	"github.com/warren/warren/internal/message"
 )
 
-// ErrFull means that a queue is at one of its length limits.
-var ErrFull = errors.New("the target queue is full")
+// Why a move stops.
+var (
+	ErrFull  = errors.New("the target queue is full")
+	ErrNoKey = errors.New("the target stream is compacted and a message has no key")
+)
 
 // State is what a message in a queue is waiting for.
 type State uint8
@@ -31,7 +34,11 @@ const Start = Seq(255) << laneShift
 
 // Browse returns some of the messages from a place on, in order of delivery,
 // and the place after them. It changes nothing, and returns none at the end.
+// In a stream, places are offsets.
 func (q *Queue) Browse(from Seq, limit int) (entries []Entry, next Seq, err error) {
+	if q.IsStream() {
+		return q.browseStream(from, limit)
+	}
 	for len(entries) == 0 {
 		listed := q.list(from, limit)
 		if len(listed) == 0 {
@@ -154,7 +161,9 @@ func (q *Queue) Move(seqs []Seq, mover Mover) (moved int, err error) {
 		if err := q.store.journal.Sync(receipt.All); err != nil {
 			return moved, err
 		}
-		if full != nil {
+		if full != nil && full.IsStream() {
+			return moved, ErrNoKey
+		} else if full != nil {
 			return moved, ErrFull
 		}
 		seqs = seqs[len(messages):]

@@ -11,6 +11,7 @@ import (
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/segment"
 	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/queue/stream"
 )
 
 // A checkpoint is kept twice, since all else hangs on it. Each file is a
@@ -35,6 +36,10 @@ type manifest struct {
 	Definitions []byte
 	Queues      []*queueState
 	Origins     []Origin `cbor:",omitempty"`
+
+	Streams        []*streamState `cbor:",omitempty"`
+	LastStreamFile stream.FileID  `cbor:",omitempty"`
+	streamFiles    stream.Listing
 }
 
 // queueState is a queue at its own instant, which is after manifest.From.
@@ -68,16 +73,17 @@ type blockState struct {
 
 // saved is a checkpoint that is on disk.
 type saved struct {
-	manifest []byte
-	from     journal.Index
-	segments map[segment.ID]bool // that it or memory refers to
+	manifest    []byte
+	from        journal.Index
+	segments    map[segment.ID]bool // that it or memory refers to
+	streamFiles stream.Listing
 }
 
 // checkpoint records all that is live, so that older journal files and dead
 // segments can go. Queues go on meanwhile, unless it is the final one.
 func (k *keeper) checkpoint(final bool) (saved, error) {
 	k.checkpointedAt = time.Now()
-	garbage := k.garbage.Load()
+	garbage, streamFiles := k.garbage.Load(), k.streamFiles.Files()
 	m, inUse, err := k.capture(final)
 	if err != nil {
 		return saved{}, err
@@ -86,8 +92,9 @@ func (k *keeper) checkpoint(final bool) (saved, error) {
 	if err != nil {
 		return saved{}, err
 	}
+	done := saved{data, m.From, inUse, m.streamFiles}
 	if k.checkpointedTo, k.paged = m.From, 0; k.backups.Load() > 0 {
-		return saved{data, m.From, inUse}, nil
+		return done, nil
 	}
 	k.garbage.Add(-garbage)
 	if err = k.files.Retire(m.From); err == nil && final {
@@ -95,7 +102,7 @@ func (k *keeper) checkpoint(final bool) (saved, error) {
 	} else if err == nil && k.Alarms().Disk {
 		err = k.dropSpares()
 	}
-	return saved{data, m.From, inUse}, errors.Join(err, k.segments.Sweep(inUse))
+	return done, errors.Join(err, k.segments.Sweep(inUse), k.streamFiles.Sweep(streamFiles, m.streamFiles))
 }
 
 // capture puts all that is live into segments, and describes it.
@@ -127,8 +134,11 @@ func (k *keeper) capture(final bool) (m *manifest, inUse map[segment.ID]bool, er
 
 	// A queue's state may show half of a move, and a block may lack messages that
 	// were settled since. Both need their records on disk.
-	m.Next, m.LastSegment = k.journal.Next(), k.segments.Last()
-	return m, c.inUse, k.journal.Sync(m.Next - 1)
+	m.Next, m.LastSegment, m.Streams = k.journal.Next(), k.segments.Last(), c.streams
+	if err := k.journal.Sync(m.Next - 1); err != nil {
+		return nil, nil, err
+	}
+	return m, c.inUse, k.completeStreams(m)
 }
 
 func (k *keeper) save(m *manifest) ([]byte, error) {
@@ -171,18 +181,25 @@ func (k *keeper) sparseSegments(queues []*Queue) map[segment.ID]bool {
 
 // census gathers the state of the queues for a checkpoint.
 type census struct {
-	sparse map[segment.ID]bool
-	inUse  map[segment.ID]bool
-	jobs   []*writeJob
-	final  bool
+	sparse  map[segment.ID]bool
+	inUse   map[segment.ID]bool
+	jobs    []*writeJob
+	streams []*streamState
+	final   bool
 }
 
-// visit returns nil for a queue that replay alone restores.
+// visit returns nil for a queue that replay alone restores, and for a stream.
 func (c *census) visit(q *Queue) *queueState {
 	q.store.applying.Lock()
 	defer q.store.applying.Unlock()
 	q.mu.Lock()
 	defer q.unlock()
+	if q.stream != nil {
+		if state := q.captureStream(); state != nil {
+			c.streams = append(c.streams, state)
+		}
+		return nil
+	}
 	if !q.running {
 		q.siftDying()
 	}

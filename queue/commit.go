@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/internal/journal"
+	"github.com/warren/warren/queue/stream"
 )
 
 // Receipt says when a batch is safe: once the journal has these entries synced.
@@ -56,6 +57,7 @@ type commit struct {
 	press    bool   // some queue is far past its share of memory
 	paced    *Queue // whose consumers the publisher has to wait for
 	caughtUp <-chan struct{}
+	encoder  *stream.Encoder // of the stream whose steps are being applied
 }
 
 // run commits the parts in groups, of which each becomes one journal entry.
@@ -117,7 +119,9 @@ func (c *commit) commitGroup(store *Store, group []*part) {
 	}
 	for _, p := range group {
 		if p.logging {
-			if c.gated {
+			if p.q.stream != nil {
+				p.q.stream.log.Logged(c.All)
+			} else if c.gated {
 				p.q.loggedMoves(c.All)
 			}
 			p.q.log.reset()
@@ -160,6 +164,9 @@ func (c *commit) vetMoves(group []*part) {
 	}
 	for _, p := range group {
 		q := p.q
+		if q.stream != nil {
+			c.vetKeys(p)
+		}
 		var count, bytes int64
 		for _, s := range p.steps {
 			if q.settings.Overflow == DropHead && !c.sparing && !q.deleted || int(s.items) > c.limit {
@@ -191,12 +198,22 @@ func (c *commit) applySteps(p *part) {
 		if c.moving && (int(s.items) > c.limit || c.items[s.items-1].skipped) {
 			continue
 		}
-		if s.kind != published {
+		switch {
+		case s.kind != published:
 			c.settle(q, s)
-		} else if !q.deleted {
+		case q.deleted:
+		case q.stream != nil:
+			c.appendMessage(q, &c.items[s.items-1])
+			arrived = true
+		default:
 			c.publish(q, &c.items[s.items-1])
 			arrived = true
 		}
+	}
+	if c.encoder != nil {
+		c.finishBatch(q)
+		c.encoder.Release()
+		c.encoder = nil
 	}
 	if arrived && len(q.timers) > 0 && !q.settings.Salvage {
 		q.dispatch(c.clock() - 1) // so that a TTL of 0 lets them through to a waiting consumer

@@ -6,6 +6,7 @@ import (
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/queue/stream"
 )
 
 // Subscription is what a consumer asks for.
@@ -15,6 +16,9 @@ type Subscription struct {
 	NoAck     bool
 	Exclusive bool
 	Priority  int64
+	// Reading is for a stream, whose consumers each get every message, and have to
+	// acknowledge. Any outcome only gives credit.
+	Reading stream.Reading
 	// Waiter is woken, under the queue's lock, when it is worth calling
 	// [Consumer.Pull].
 	Waiter journal.Waiter
@@ -33,6 +37,7 @@ type Consumer struct {
 	assignedBytes  int64
 	unacked        int      // assigned ones too
 	delivery       Delivery // the one being pulled
+	feed           *feed    // on a stream, in place of assignments
 	tier           *tier
 	previous, next *Consumer // in the line of its tier
 	inLine         bool
@@ -68,7 +73,9 @@ func (q *Queue) Subscribe(s Subscription) (*Consumer, error) {
 		s.Prefetch, s.Window = 0, nil
 	}
 	c := &Consumer{q: q, Subscription: s, tier: q.tier(s.Priority)}
-	q.consumers = append(q.consumers, c)
+	if q.consumers = append(q.consumers, c); q.stream != nil {
+		c.feed = newFeed(c)
+	}
 	q.offer(c)
 	q.advance()
 	return c, nil
@@ -117,6 +124,9 @@ func (c *Consumer) Cancel() (last bool) {
 }
 
 func (c *Consumer) end() {
+	if c.feed != nil {
+		c.feed.stop()
+	}
 	c.credit(c.assignedCount)
 	c.assigned, c.pulled, c.assignedCount, c.assignedBytes, c.ended = nil, 0, 0, 0, true
 }
@@ -154,7 +164,10 @@ func (c *Consumer) Pull(budget int, deliver func(*Delivery) int) bool {
 	if c.ended {
 		return false
 	}
-	c.woken = false
+	if c.woken = false; c.feed != nil {
+		c.feed.pull(budget, deliver)
+		return true
+	}
 	stalled := false
 	for budget > 0 && c.pulled < len(c.assigned) {
 		a := &c.assigned[c.pulled]

@@ -37,8 +37,13 @@ func (q *Queue) leaveTier(c *Consumer) {
 	}
 }
 
-// offer puts c at the end of its line, unless it is there already.
+// offer puts c at the end of its line, unless it is there already. The consumers
+// of a stream take no turns.
 func (q *Queue) offer(c *Consumer) {
+	if c.feed != nil {
+		c.feed.offerRest()
+		return
+	}
 	if c.inLine || c.ended {
 		return
 	}

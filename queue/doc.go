@@ -3,7 +3,8 @@
 // A [Queue] is one lane for each priority in use, and a lane is a list of
 // blocks of consecutive messages. A block's bytes are in memory, in a segment,
 // or both; only a few bits for each message always stay in memory. The [Store]
-// owns all queues, the journal and the segments.
+// owns all queues, the journal and the segments. A stream is a queue that has a
+// log of package stream in place of lanes.
 //
 // Invariants:
 //   - A change to a durable message is appended to the journal before its
@@ -13,5 +14,5 @@
 //   - A move or a transaction is one journal entry.
 //   - Nothing waits for the disk or a socket under a queue's lock.
 //
-// Lock order: queues by rising id, then Store.mu or the journal's lock.
+// Lock order: queues by rising id, then a stream's log, Store.mu or the journal's lock.
 package queue

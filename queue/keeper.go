@@ -29,6 +29,8 @@ type keeper struct {
 
 	working sync.Mutex // held while blocks may be paged out; take it before Store.applying
 
+	compactor compactor
+
 	passMu sync.Mutex
 	passed chan struct{} // closed at the end of the present pass
 
@@ -60,6 +62,7 @@ func (k *keeper) stop() {
 
 func (k *keeper) run() {
 	defer close(k.done)
+	defer k.compactor.stop()
 	ticker := time.NewTicker(diskInterval)
 	defer ticker.Stop()
 	for {
@@ -70,6 +73,7 @@ func (k *keeper) run() {
 			taken <- k.snapshot()
 		case <-ticker.C:
 			k.keepBallast(true)
+			k.tendStreams()
 		case <-k.stopped:
 			return
 		}

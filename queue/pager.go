@@ -16,7 +16,7 @@ const (
 	writeSize = 1 << 20
 )
 
-// writeJob is a block to write to a segment.
+// writeJob is a block to write to a segment, or with no block the tail of a stream.
 type writeJob struct {
 	q *Queue
 	blockRef
@@ -86,6 +86,9 @@ func (q *Queue) share() int64 { return max(q.store.config.QueueMemory, 4*int64(q
 func (q *Queue) evict(jobs []*writeJob, wholly bool) (_ []*writeJob, freed int64) {
 	q.mu.Lock()
 	defer q.unlock()
+	if q.stream != nil {
+		return append(jobs, &writeJob{q: q}), q.resident
+	}
 	var delivered, waiting []*block
 	now := time.Now().UnixMilli()
 	for b := range q.allBlocks {
@@ -121,6 +124,10 @@ func (q *Queue) evict(jobs []*writeJob, wholly bool) (_ []*writeJob, freed int64
 // much to write gets segments of its own, which die whole as it drains. The small
 // remainders of many queues share one, and so one sync.
 func (k *keeper) write(jobs []*writeJob) error {
+	jobs, err := k.flushStreams(jobs)
+	if err != nil {
+		return err
+	}
 	var small []*writeJob
 	for len(jobs) > 0 {
 		n := 1

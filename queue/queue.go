@@ -36,6 +36,8 @@ type Queue struct {
 	running  bool // recovery is over
 	deleted  bool
 
+	stream *retained // set once, before any client can know of the queue
+
 	lanes                       []*lane // by falling priority
 	live, ready                 int64
 	delayed, dyingCount         int64
@@ -75,7 +77,10 @@ func (q *Queue) unlock() {
 }
 
 // flush appends the gathered records to the journal, as one entry.
-func (q *Queue) flush() journal.Index {
+func (q *Queue) flush() journal.Index { return q.flushWith(nil) }
+
+// flushWith is flush for records that refer to blob.
+func (q *Queue) flushWith(blob []byte) journal.Index {
 	if q.log.empty() {
 		return 0
 	}
@@ -83,7 +88,7 @@ func (q *Queue) flush() journal.Index {
 	records := q.log.bytes()
 	var size [4]byte
 	le.PutUint32(size[:], uint32(len(records)))
-	return q.store.journal.Append(size[:], records)
+	return q.store.journal.Append(size[:], records, blob)
 }
 
 // count returns the counters, which a queue that was never used does not have.
@@ -100,6 +105,10 @@ func (q *Queue) Configure(s Settings) {
 	q.mu.Lock()
 	defer q.unlock()
 	q.settings, q.claimed = s, true
+	if s.Stream != nil {
+		q.retain().settings = s.Stream
+		q.stream.log.Configure(*s.Stream)
+	}
 	if s.Salvage {
 		q.salvage()
 	}
@@ -200,6 +209,9 @@ func (q *Queue) Purge() (int64, error) {
 func (q *Queue) Stats() Stats {
 	q.mu.Lock()
 	defer q.unlock()
+	if q.stream != nil {
+		return q.streamStats()
+	}
 	if len(q.timers) > 0 {
 		q.advance()
 	}
@@ -235,10 +247,18 @@ func (q *Queue) check(g Guard) error {
 	switch {
 	case g.IfUnused && len(q.consumers) > 0:
 		return ErrInUse
-	case g.IfEmpty && q.ready+q.delayed+q.dyingCount > 0:
+	case g.IfEmpty && q.ready+q.records()+q.delayed+q.dyingCount > 0:
 		return ErrNotEmpty
 	}
 	return nil
+}
+
+// records returns how many a stream keeps, and 0 for any other queue.
+func (q *Queue) records() int64 {
+	if q.stream == nil {
+		return 0
+	}
+	return q.stream.log.Usage().Records
 }
 
 // destroy empties the queue for good, and tells its consumers.
@@ -252,7 +272,11 @@ func (q *Queue) destroy() {
 		c.Waiter.Wake()
 	}
 	q.stopTimer()
-	q.deleted = true
+	if q.deleted = true; q.stream != nil {
+		q.stream.log.Close()
+		q.store.noteGarbage(q.stream.log.Usage().Bytes + 1)
+		q.accountTail()
+	}
 	q.lanes, q.consumers, q.tiers, q.active, q.wanted, q.dying, q.held = nil, nil, nil, nil, nil, nil, nil
 	q.live, q.ready, q.delayed, q.dyingCount, q.bytes, q.readyBytes = 0, 0, 0, 0, 0, 0
 }

@@ -22,6 +22,8 @@ const (
 	opDrop                  // the queue is deleted
 	opDefine                // what follows the records is a change to definitions
 	opOrigin                // the [Origin] seq has reached position n, with doubt up to time; n is 0 when it ends
+	opAppend                // the stream's batch of offset seq is at position n; its latest arrival was at time
+	opTrim                  // the stream starts at offset seq
 )
 
 const maxRecordSize = 1 + 3*binary.MaxVarintLen64

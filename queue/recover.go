@@ -17,6 +17,7 @@ import (
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/segment"
 	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/queue/stream"
 )
 
 const (
@@ -38,6 +39,9 @@ func (s *Store) Recover(d Definitions) error {
 	if s.segments, err = segment.Open(s.config.FS, m.LastSegment); err != nil {
 		return err
 	}
+	if err := s.streamFiles.Scan(m.LastStreamFile); err != nil {
+		return err
+	}
 	s.lastID.Store(uint64(m.LastQueue))
 	s.keeper.generation, s.keeper.resumeAt = m.Generation, m.Next
 	if m.Definitions != nil {
@@ -49,6 +53,7 @@ func (s *Store) Recover(d Definitions) error {
 		s.Queue(state.ID, true).restore(state)
 		s.replayer.from[state.ID] = state.From
 	}
+	s.restoreStreams(m)
 	for _, o := range m.Origins {
 		s.origins.put(o)
 	}
@@ -128,7 +133,7 @@ func (s *Store) loadManifest() (*manifest, error) {
 		return nil, err
 	}
 	used := slices.ContainsFunc(names, func(name string) bool {
-		return strings.HasPrefix(name, "segment-") || strings.HasPrefix(name, "journal-")
+		return strings.HasPrefix(name, "segment-") || strings.HasPrefix(name, "journal-") || strings.HasPrefix(name, stream.FilePrefix)
 	})
 	if (used || damaged != nil) && !slices.ContainsFunc(names, journal.IsFirstFile) {
 		return nil, fmt.Errorf("both %s and %s are damaged or missing, so nothing was changed: restore the directory from a backup",
@@ -256,6 +261,8 @@ func (q *Queue) replay(r record, blob []byte) error {
 		q.each(Run{r.seq, int(r.n)}, func(b *block, i int) { q.doom(b, i, Reason(r.time)) })
 	case opMark:
 		q.lane(r.seq.lane()).mark = r.seq
+	case opAppend, opTrim:
+		return q.replayStream(r, blob)
 	case opDrop:
 		q.store.forget(q)
 	default:
@@ -338,6 +345,6 @@ func (s *Store) Orphans() []*Queue {
 	return slices.DeleteFunc(s.allQueues(), func(q *Queue) bool {
 		q.mu.Lock()
 		defer q.unlock()
-		return q.claimed || q.live == 0
+		return q.claimed || q.live+q.records() == 0
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/internal/message"
+	"github.com/warren/warren/queue/stream"
 )
 
 // Limit is a bound that may be absent. The zero Limit is.
@@ -38,6 +39,9 @@ const (
 // Settings are what a queue's arguments and policies come to. The zero value
 // is a plain queue.
 type Settings struct {
+	// Stream makes the queue a stream for good, to which none of the others apply.
+	// It is not changed afterwards.
+	Stream *stream.Settings
 	// Quorum makes every message persistent and counts returns. Without
 	// MaxPriority it also serves priorities above 4 two to one.
 	Quorum       bool
@@ -121,11 +125,11 @@ type Forwarder interface {
 
 // Stats describe a queue at one instant.
 type Stats struct {
-	Ready      int64
+	Ready      int64 // or the records that a stream keeps
 	Unacked    int64
 	Delayed    int64 // waiting for a retry
 	Dying      int64 // on their way to the dead-letter exchange, or held back from it
-	ReadyBytes int64 // of bodies
+	ReadyBytes int64 // of bodies, or of a stream as it is stored
 	Bytes      int64 // of all bodies
 	Memory     int64
 	Consumers  int

@@ -14,6 +14,7 @@ import (
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/segment"
 	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/queue/stream"
 )
 
 // DefaultFileSize is the default of [Config.FileSize].
@@ -65,6 +66,7 @@ type Store struct {
 	files       logFiles
 	own         *journal.Journal // both of those, unless the store is a replica
 	segments    *segment.Set
+	streamFiles *stream.Dir
 	definitions Definitions
 
 	lastID   atomic.Uint64
@@ -87,6 +89,7 @@ type Store struct {
 	// mu guards the fields below. It is a leaf.
 	mu           sync.Mutex
 	queues       map[ID]*Queue
+	streams      map[ID]*Queue // those of them that are
 	crowded      []*Queue
 	running      bool
 	damage       []vfs.Damage
@@ -96,15 +99,16 @@ type Store struct {
 // NewStore returns a store that is to be recovered, then started.
 func NewStore(config Config) *Store {
 	config.setDefaults()
-	s := &Store{config: config, queues: map[ID]*Queue{}}
+	s := &Store{config: config, queues: map[ID]*Queue{}, streams: map[ID]*Queue{}}
 	s.keeper.init(s)
 	s.replayer = replayer{Store: s, from: map[ID]journal.Index{}}
 	if config.Replica != nil {
 		s.journal, s.files = config.Replica.Log(), config.Replica
-		return s
+	} else {
+		s.own = journal.New(config.FS, config.FileSize, s.keeper.kick)
+		s.journal, s.files = s.own.Log, s.own
 	}
-	s.own = journal.New(config.FS, config.FileSize, s.keeper.kick)
-	s.journal, s.files = s.own.Log, s.own
+	s.streamFiles = stream.NewDir(config.FS, s.journal, s.streamDamaged)
 	return s
 }
 
@@ -161,7 +165,7 @@ func (s *Store) Define(change []byte, drop []*Queue, guard Guard) (ready int64, 
 		s.defined.Store(uint64(s.journal.Append(le.AppendUint32(nil, uint32(len(records))), records, change)))
 	}
 	for _, q := range drop {
-		ready += q.ready
+		ready += q.ready + q.records()
 		s.forget(q)
 	}
 	return ready, nil
@@ -172,6 +176,7 @@ func (s *Store) forget(q *Queue) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.queues, q.id)
+	delete(s.streams, q.id)
 }
 
 // Defined returns the entry at which all changes to definitions so far are safe.
@@ -191,10 +196,10 @@ func (s *Store) Journal() *journal.Log { return s.journal }
 
 // Err returns the fault that has stopped the store from writing, or nil.
 func (s *Store) Err() error {
-	if err := s.journal.Err(); !errors.Is(err, journal.ErrClosed) {
+	if err := s.journal.Err(); err != nil && !errors.Is(err, journal.ErrClosed) {
 		return err
 	}
-	return nil
+	return s.streamFiles.Err()
 }
 
 // Start ends recovery or following: the journal opens, and timers and consumers run.

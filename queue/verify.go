@@ -5,7 +5,7 @@ package queue
 func (s *Store) Verify() (messages int64, err error) {
 	for _, q := range s.allQueues() {
 		q.mu.Lock()
-		messages += q.live
+		messages += q.live + q.records()
 		var written []block
 		for b := range q.allBlocks {
 			if b.extent.Count > 0 {
@@ -24,6 +24,11 @@ func (s *Store) Verify() (messages int64, err error) {
 			}
 			b.data, b.slots, b.sizes = loaded.data, loaded.slots, loaded.sizes
 			b.unload()
+		}
+	}
+	for _, q := range s.allStreams() {
+		if err := q.stream.log.Verify(); err != nil {
+			return messages, err
 		}
 	}
 	return messages, nil

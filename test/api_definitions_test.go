@@ -95,7 +95,7 @@ func TestAPIImportIsAllOrNothing(t *testing.T) {
 		`"queues":[{"name":"a","vhost":"new"},{"name":"b","vhost":"new","durable":2}]`: "queues[1] 'b': durable: expected true or false",
 		`"queues":[{"name":"a"}]`:                                                     "queues[0] 'a': vhost: it is missing",
 		`"queues":[{"name":"a","vhost":"absent"}]`:                                    "queues[0] 'a': vhost: there is no vhost 'absent'",
-		`"queues":[{"name":"a","vhost":"new","arguments":{"x-queue-type":"stream"}}]`: "queues[0] 'a': invalid arg 'x-queue-type'",
+		`"queues":[{"name":"a","vhost":"new","arguments":{"x-queue-type":"circle"}}]`: "queues[0] 'a': invalid arg 'x-queue-type'",
 		`"queues":{}`: "queues: expected a list, got object",
 		`"users":[{"name":"u","password_hash":"?","tags":""}]`:                                            "users[0] 'u': password_hash",
 		`"permissions":[{"user":"guest","vhost":"new","configure":"","write":""}]`:                        "permissions[0] 'guest': read: it is missing",

@@ -109,7 +109,7 @@ func (in *importer) user(u *auth.User) error {
 
 func (in *importer) vhost(v *VHostDef) error {
 	in.newVHosts[v.Name] = *v
-	if !slices.Contains([]QueueType{"", Classic, Quorum}, v.DefaultQueueType) {
+	if !slices.Contains([]QueueType{"", Classic, Quorum, Stream}, v.DefaultQueueType) {
 		return fmt.Errorf("default_queue_type: expected %s, got '%s'", queueType.expected, v.DefaultQueueType)
 	}
 	return checkName(resource{kind: "vhost", name: v.Name})

@@ -117,6 +117,9 @@ func (b *Broker) adoptOrphans() error {
 	return b.update(func(c *change) error {
 		for _, q := range b.store.Orphans() {
 			def := QueueDef{VHost: lostAndFound, Name: fmt.Sprint("queue-", q.ID()), Durable: true, Type: Classic, ID: q.ID()}
+			if q.IsStream() {
+				def.Type = Stream
+			}
 			c.Put.Queues = append(c.Put.Queues, def)
 			b.log.Error("the definition of a queue was lost; its messages are kept", "vhost", def.VHost, "queue", def.Name)
 		}

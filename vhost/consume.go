@@ -47,6 +47,9 @@ func (s *Session) Consume(name string, sub queue.Subscription, arguments field.T
 	default:
 		q = s.vhost.newReplyQueue(ReplyTo + "." + rand.Text())
 	}
+	if err == nil && q.def.Type == Stream {
+		err = q.planReading(&sub, arguments)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +106,7 @@ func (q *Queue) AckTimeout(consumerArguments field.Table) (time.Duration, bool) 
 
 // Get takes one message from a queue, as [queue.Queue.Get] does.
 func (s *Session) Get(name string, noAck bool) (q *Queue, d queue.Delivery, left int64, err error) {
-	if q, err = s.readable(name); err != nil {
+	if q, err = s.takeable(name, "basic.get"); err != nil {
 		return nil, d, 0, err
 	}
 	d, left, err = q.Get(noAck)

@@ -14,6 +14,8 @@ var (
 	ErrInvalid    = errors.New("precondition failed")
 	ErrNotAllowed = errors.New("not allowed") // to connect, or to open a channel
 	ErrProtected  = errors.New("protected from deletion")
+	// ErrUnsupported is the kind of [ErrInvalid] that asks a stream for what only other queues do.
+	ErrUnsupported = fmt.Errorf("%w: not supported", ErrInvalid)
 )
 
 type refusal struct {

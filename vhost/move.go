@@ -44,7 +44,7 @@ type Moved struct {
 // default exchange, which reaches any other. A crash leaves each message in one
 // place. After an error, the counts say how far it came.
 func (s *Session) Move(q *Queue, chosen []queue.Seq, to Destination) (result Moved, err error) {
-	if err := cmp.Or(s.need(auth.Read, q.def.resource()), s.needOwnership(q)); err != nil {
+	if err := cmp.Or(s.need(auth.Read, q.def.resource()), s.needOwnership(q), q.needTakeable("moving or deleting messages")); err != nil {
 		return result, err
 	}
 	mover, err := s.mover(q, to, &result)
@@ -53,7 +53,7 @@ func (s *Session) Move(q *Queue, chosen []queue.Seq, to Destination) (result Mov
 	}
 	move := func(seqs []queue.Seq) error {
 		n, err := q.Move(seqs, mover)
-		if result.Moved += n; errors.Is(err, queue.ErrFull) {
+		if result.Moved += n; errors.Is(err, queue.ErrFull) || errors.Is(err, queue.ErrNoKey) {
 			return refuse(ErrInvalid, "%v after %d messages; the rest stay in %v", err, result.Moved, q.def.resource())
 		}
 		return err

@@ -54,24 +54,28 @@ func choice(argument, key string, choices ...string) option {
 	}}
 }
 
+func boolean(argument string) option {
+	return option{argument: argument, expected: "true or false", valid: func(v field.Value) bool {
+		_, ok := v.Bool()
+		return ok
+	}}
+}
+
 func (o option) loosely() option {
 	o.loose = true
 	return o
 }
 
 var (
-	queueType     = choice("x-queue-type", "", string(Classic), string(Quorum)).loosely() // the type is compared instead
-	messageTTL    = bound("message-ttl", 0)
-	expires       = bound("expires", 1)
-	maxLength     = bound("max-length", 0)
-	maxBytes      = bound("max-length-bytes", 0)
-	deliveryLimit = bound("delivery-limit", -1)
-	overflow      = choice("x-overflow", "overflow", "drop-head", "reject-publish", "reject-publish-dlx")
-	maxPriority   = number("x-max-priority", "", 0, 255)
-	singleActive  = option{argument: "x-single-active-consumer", expected: "true or false", valid: func(v field.Value) bool {
-		_, ok := v.Bool()
-		return ok
-	}}
+	queueType          = choice("x-queue-type", "", string(Classic), string(Quorum), string(Stream)).loosely() // the type is compared instead
+	messageTTL         = bound("message-ttl", 0)
+	expires            = bound("expires", 1)
+	maxLength          = bound("max-length", 0)
+	maxBytes           = bound("max-length-bytes", 0)
+	deliveryLimit      = bound("delivery-limit", -1)
+	overflow           = choice("x-overflow", "overflow", "drop-head", "reject-publish", "reject-publish-dlx")
+	maxPriority        = number("x-max-priority", "", 0, 255)
+	singleActive       = boolean("x-single-active-consumer")
 	consumerTimeout    = bound("consumer-timeout", 0).loosely()
 	deadLetterExchange = name("x-dead-letter-exchange", "dead-letter-exchange")
 	deadLetterKey      = name("x-dead-letter-routing-key", "dead-letter-routing-key")
@@ -79,8 +83,9 @@ var (
 	retryType          = choice("x-delayed-retry-type", "delayed-retry-type", "disabled", "all", "failed", "returned")
 	retryMin           = number("x-delayed-retry-min", "delayed-retry-min", 1, math.MaxInt64)
 	retryMax           = number("x-delayed-retry-max", "delayed-retry-max", 1, math.MaxInt64)
+	leaderLocator      = choice("x-queue-leader-locator", "queue-leader-locator", "client-local", "balanced", "random", "least-leaders")
 
-	queueOptions = []option{
+	queueOptions = append([]option{
 		queueType, messageTTL, expires, maxLength, maxBytes, deliveryLimit, overflow, maxPriority, singleActive,
 		consumerTimeout, deadLetterExchange, deadLetterKey, deadLetterStrategy, retryType, retryMin, retryMax,
 		// These steer what Warren does by itself, and have no effect.
@@ -88,10 +93,10 @@ var (
 		number("x-queue-version", "queue-version", 1, 2),
 		number("x-quorum-initial-group-size", "", 1, math.MaxInt64),
 		number("x-quorum-target-group-size", "target-group-size", 1, math.MaxInt64),
-		choice("x-queue-leader-locator", "queue-leader-locator", "client-local", "balanced", "random", "least-leaders"),
+		leaderLocator,
 		bound("max-in-memory-length", 0),
 		bound("max-in-memory-bytes", 0),
-	}
+	}, streamOptions...)
 
 	alternateExchange = name("alternate-exchange", "alternate-exchange")
 	exchangeOptions   = []option{alternateExchange, name("x-delayed-type", "")}
@@ -138,13 +143,19 @@ func quoted(v field.Value) string {
 
 // prefer returns which of two values of o holds. Either may be absent.
 func (o option) prefer(first, second field.Value) field.Value {
-	a, _ := first.Int()
-	b, _ := second.Int()
-	// A negative bound is none, and so is higher than any other.
-	if first == nil || second != nil && o.bound && uint64(b) < uint64(a) {
+	if first == nil || second != nil && o.bound && magnitude(second) < magnitude(first) {
 		return second
 	}
 	return first
+}
+
+// magnitude orders bounds. A negative one is none, and so is higher than any other.
+func magnitude(bound field.Value) uint64 {
+	n, isNumber := bound.Int()
+	if !isNumber {
+		n, _ = parseAge(bound)
+	}
+	return uint64(n)
 }
 
 // optionValues are the two sources of one queue's or exchange's options.

@@ -90,7 +90,8 @@ func (p *Policy) covers(kind QueueType) bool {
 	if kind == "" {
 		return !p.Operator && (p.ApplyTo == "all" || p.ApplyTo == "exchanges")
 	}
-	return p.ApplyTo == "all" || p.ApplyTo == "queues" || p.ApplyTo == string(kind)+"_queues"
+	named := p.ApplyTo == string(kind)+"_queues" || p.ApplyTo == "streams" && kind == Stream
+	return (p.ApplyTo == "all" || p.ApplyTo == "queues" || named) && p.fits(kind)
 }
 
 // Policies returns the policies of both kinds, by falling priority.

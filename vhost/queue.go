@@ -8,6 +8,7 @@ import (
 
 	"github.com/warren/warren/internal/field"
 	"github.com/warren/warren/queue"
+	"github.com/warren/warren/queue/stream"
 )
 
 const (
@@ -43,6 +44,7 @@ type effectiveQueue struct {
 	expires         queue.Limit
 	consumerTimeout queue.Limit
 	singleActive    bool
+	stream          *stream.Settings
 }
 
 // DeadLetter is where a queue's dead messages go.
@@ -95,17 +97,18 @@ func (d *QueueDef) check(vhostDefault QueueType) error {
 	if low, high := options.limit(retryMin), options.limit(retryMax); high.Set && high.Value < low.Value {
 		return refuse(ErrInvalid, "invalid arg '%s' for %v: %d is less than %s", retryMax.argument, d.resource(), high.Value, retryMin.argument)
 	}
-	unfit := d.unfitForQuorum()
+	unfit := d.onlyClassic()
 	if d.Type = QueueType(options.text(queueType)); d.Type == "" && unfit == "" {
 		d.Type = vhostDefault
 	}
-	if d.Type = cmp.Or(d.Type, Classic); d.Type == Quorum && unfit != "" {
-		return refuse(ErrInvalid, "invalid property '%s' for %v: a quorum queue is durable, not exclusive and not auto-delete", unfit, d.resource())
+	if d.Type = cmp.Or(d.Type, Classic); d.Type != Classic && unfit != "" {
+		return refuse(ErrInvalid, "invalid property '%s' for %v: a %s queue is durable, not exclusive and not auto-delete", unfit, d.resource(), d.Type)
 	}
-	return nil
+	return d.checkFit()
 }
 
-func (d *QueueDef) unfitForQuorum() string {
+// onlyClassic names a flag that no other type of queue can have, or returns "".
+func (d *QueueDef) onlyClassic() string {
 	switch {
 	case d.Exclusive:
 		return "exclusive-owner"
@@ -177,6 +180,10 @@ func (q *Queue) configure() {
 		Quorum: q.def.Type == Quorum, MaxPriority: uint8(o.limit(maxPriority).Value), SingleActive: e.singleActive,
 		TTL: o.limit(messageTTL), MaxLength: o.limit(maxLength), MaxBytes: o.limit(maxBytes), DeliveryLimit: o.limit(deliveryLimit),
 		Salvage: q.vhost.name == lostAndFound,
+	}
+	if q.def.Type == Stream {
+		e.stream = q.streamSettings(e.Definition)
+		s = queue.Settings{Stream: e.stream}
 	}
 	switch o.text(overflow) {
 	case "reject-publish":

@@ -113,6 +113,15 @@ func (s *Session) readable(name string) (*Queue, error) {
 	return s.Queue(name)
 }
 
+// takeable is readable for an operation that no stream allows.
+func (s *Session) takeable(name, operation string) (*Queue, error) {
+	q, err := s.readable(name)
+	if err != nil {
+		return nil, err
+	}
+	return q, q.needTakeable(operation)
+}
+
 // Exchange returns an exchange that exists. This needs no right.
 func (s *Session) Exchange(name string) (*Exchange, error) {
 	if x := s.vhost.Exchange(name); x != nil {
@@ -192,7 +201,7 @@ func (s *Session) DeleteQueue(name string, guard queue.Guard) (ready int64, err 
 
 // Purge removes a queue's ready messages, and returns how many there were.
 func (s *Session) Purge(name string) (int64, error) {
-	q, err := s.readable(name)
+	q, err := s.takeable(name, "queue.purge")
 	if err != nil {
 		return 0, err
 	}

@@ -36,6 +36,8 @@ func group(name string, workloads []Workload) []Workload {
 func table() []Workload {
 	return []Workload{
 		{Name: "quorum", About: "as persistent, in a quorum queue", Size: 1024, Prefetch: 1000, Persistent: true, Confirm: 1000, QueueType: "quorum"},
+		{Name: "stream", About: "100 B in a stream, 10,000 confirms in flight, one consumer, prefetch 10,000",
+			Size: 100, Prefetch: 10_000, Persistent: true, Confirm: 10_000, QueueType: streamType},
 		{Name: "large", About: "64 KiB, acked", Size: 64 << 10, Prefetch: 1000},
 		{Name: "many-queues", About: "200 queues, 4 producers, 4 consumers, 512 B persistent, confirms",
 			Size: 512, Prefetch: 1000, Persistent: true, Confirm: 1000, Queues: 200, Producers: 4, Consumers: 4},

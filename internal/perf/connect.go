@@ -3,6 +3,7 @@ package perf
 import (
 	"strconv"
 
+	"github.com/warren/warren/internal/field"
 	"github.com/warren/warren/internal/wire"
 )
 
@@ -111,5 +112,9 @@ func (p *peer) subscribe(s *subscription) {
 	}
 	i := len(p.subscriptions)
 	p.subscriptions = append(p.subscriptions, s)
-	p.out = wire.AppendMethod(p.out, uint16(1+i%p.flow.Channels), &wire.BasicConsume{Queue: s.queue, Tag: strconv.Itoa(i), NoAck: s.autoAck})
+	consume := &wire.BasicConsume{Queue: s.queue, Tag: strconv.Itoa(i), NoAck: s.autoAck}
+	if p.flow.QueueType == streamType { // the producers may be ahead of this frame
+		consume.Arguments = consume.Arguments.Append("x-stream-offset", field.String("first"))
+	}
+	p.out = wire.AppendMethod(p.out, uint16(1+i%p.flow.Channels), consume)
 }

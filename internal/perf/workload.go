@@ -35,6 +35,9 @@ const (
 	Reply          // echoed to its producer by direct reply-to
 )
 
+// streamType is the type of queue whose consumers each get every message.
+const streamType = "stream"
+
 // The types of exchange that need more than a binding key.
 const (
 	fanout  = "fanout"
@@ -115,6 +118,8 @@ func (w Workload) resolved() (Workload, error) {
 		return w, errors.New("transactions need one channel and no confirms")
 	case w.Get && (w.Subscriptions > w.Consumers || w.Detour == Reject):
 		return w, errors.New("basic.get needs a consumer for each queue")
+	case w.QueueType == streamType && (w.Subscriptions > w.Queues || w.Detour != None):
+		return w, errors.New("a stream needs one consumer, which acknowledges each message")
 	case w.Kind == Backlog && w.Confirm+w.Tx == 0:
 		return w, errors.New("a backlog needs confirms, to know when it is filled")
 	case w.Priorities > 1 && (w.Exchange == fanout || w.Exchange == hashed):

@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"cmp"
+
 	"github.com/warren/warren/internal/buffer"
 	"github.com/warren/warren/internal/message"
 )
@@ -27,9 +29,12 @@ type Reading struct {
 	Offset int64
 	Filter Filter
 	// MaxProperties is how many bytes of properties fit a frame. Those headers of a
-	// Kafka producer's record that would not are left out.
+	// Kafka producer's record that would not are left out. It is that of the
+	// largest frame if it is 0.
 	MaxProperties int
 }
+
+const largestProperties = 128<<10 - 20
 
 // Reader reads a log as AMQP messages. One goroutine at a time may use it.
 type Reader struct {
@@ -45,7 +50,7 @@ func (l *Log) NewReader(r Reading, size int) *Reader {
 	defer l.mu.Unlock()
 	return &Reader{
 		cursor{log: l, offset: r.Offset, readSize: size},
-		decoder{name: []byte(l.settings.Name), maxProperties: r.MaxProperties},
+		decoder{name: []byte(l.settings.Name), maxProperties: cmp.Or(r.MaxProperties, largestProperties)},
 		r.Filter, size,
 	}
 }

@@ -2,12 +2,12 @@ package stream
 
 import "slices"
 
-// Roll writes out the tail if it fills a segment, and closes a segment that is
-// old enough. Retention and compaction take only closed ones.
-func (l *Log) Roll(now int64) error {
+// RollDue reports whether the tail fills a segment, or the open one is old enough.
+// It is to be called regularly, since that age counts from its first call.
+func (l *Log) RollDue(now int64) bool {
 	l.mu.Lock()
-	l.settle()
-	size, end := l.tailSize, l.end
+	defer l.mu.Unlock()
+	size := l.tailSize
 	if open := l.open(); open != nil {
 		size += open.Size
 	}
@@ -16,12 +16,21 @@ func (l *Log) Roll(now int64) error {
 	} else if l.openedAt == 0 {
 		l.openedAt = now
 	}
-	full, old := size >= l.segmentLimit(), size > 0 && exceeds(now-l.openedAt+1, l.settings.SegmentAge)
+	return size >= l.segmentLimit() || l.overdue(now)
+}
+
+func (l *Log) overdue(now int64) bool {
+	return l.openedAt != 0 && exceeds(now-l.openedAt+1, l.settings.SegmentAge)
+}
+
+// Roll writes out the tail, and closes the segments that are full or old enough.
+// Retention and compaction take only closed ones.
+func (l *Log) Roll(now int64) error {
+	l.mu.Lock()
+	l.settle()
+	end, overdue := l.end, l.overdue(now)
 	l.mu.Unlock()
-	if !full && !old {
-		return nil
-	}
-	return l.flush(end, now, old)
+	return l.flush(end, now, overdue)
 }
 
 func exceeds(n, limit int64) bool { return limit >= 0 && n > limit }

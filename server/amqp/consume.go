@@ -15,6 +15,9 @@ import (
 // maxConsumers is how many consumers one connection may have.
 const maxConsumers = 50_000
 
+// contentHeaderRoom is what a content header's frame takes besides the properties.
+const contentHeaderRoom = wire.FrameOverhead + 12
+
 type consumerKey struct {
 	ch  *channel
 	tag string
@@ -90,7 +93,9 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 
 func (ch *channel) subscribe(tag string, state consumerState, noWait bool, start func(queue.Subscription) (*vhost.Consumer, error)) error {
 	c := &consumer{ch: ch, tag: []byte(tag)}
-	subscribed, err := start(queue.Subscription{Prefetch: state.Prefetch, Window: &ch.window, NoAck: state.NoAck, Exclusive: state.Exclusive, Waiter: c})
+	sub := queue.Subscription{Prefetch: state.Prefetch, Window: &ch.window, NoAck: state.NoAck, Exclusive: state.Exclusive, Waiter: c}
+	sub.Reading.MaxProperties = ch.conn.about.FrameMax - contentHeaderRoom
+	subscribed, err := start(sub)
 	if err != nil {
 		return err
 	}

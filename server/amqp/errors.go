@@ -49,6 +49,9 @@ func faultFor(err error, cause wire.MethodID) *fault {
 				f.code = code
 			}
 		}
+		if errors.Is(err, vhost.ErrUnsupported) { // which is invalid too
+			f.code = wire.NotImplemented
+		}
 	}
 	if f.cause == 0 {
 		f.cause = cause

@@ -51,7 +51,7 @@ func (f *logFormat) UnmarshalText(text []byte) error {
 type queueType vhost.QueueType
 
 func (t *queueType) UnmarshalText(text []byte) error {
-	return choose((*vhost.QueueType)(t), text, map[string]vhost.QueueType{"classic": vhost.Classic, "quorum": vhost.Quorum})
+	return choose((*vhost.QueueType)(t), text, map[string]vhost.QueueType{"classic": vhost.Classic, "quorum": vhost.Quorum, "stream": vhost.Stream})
 }
 
 type hashing auth.Algorithm

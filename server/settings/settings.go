@@ -54,7 +54,7 @@ type Settings struct {
 	ConsumerTimeout  patience      `group:"Limits" placeholder:"30m" keys:"consumer_timeout" help:"Time to acknowledge a delivery, or none. A bare number is milliseconds."`
 	MemoryLimit      memoryLimit   `group:"Limits" placeholder:"60%" keys:"vm_memory_high_watermark.absolute vm_memory_high_watermark.relative" help:"A size, or a share of the machine's or the cgroup's memory."`
 	DiskFreeLimit    diskLimit     `group:"Limits" placeholder:"128MiB" keys:"disk_free_limit.absolute disk_free_limit.relative" help:"Free space below which publishers are blocked."`
-	DefaultQueueType queueType     `group:"Limits" placeholder:"classic" keys:"default_queue_type" help:"classic or quorum, where a queue and its vhost name no type."`
+	DefaultQueueType queueType     `group:"Limits" placeholder:"classic" keys:"default_queue_type" help:"classic, quorum or stream, where a queue and its vhost name no type."`
 
 	PasswordHashing   hashing    `group:"Signing in" placeholder:"pbkdf2" keys:"password_hashing_module" help:"For new passwords: pbkdf2, or RabbitMQ's sha256, sha512 or md5."`
 	LoopbackUsers     toggles    `group:"Signing in" placeholder:"guest" keys:"loopback_users loopback_users.*" help:"Users who sign in from this host only. guest=false, or none, lets guest in from anywhere."`
