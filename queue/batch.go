@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/warren/warren/internal/buffer"
+	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/message"
 )
 
@@ -48,6 +49,9 @@ const (
 type Batch struct {
 	// Origin, if it is set, is recorded with the next commit, which is then atomic.
 	Origin *Origin
+	// Woken, if it is set, receives the first consumer's waiter that the next commit
+	// would wake, and the caller has to.
+	Woken *journal.Waiter
 
 	items  []item
 	parts  []*part // in use up to len; those beyond are spare
@@ -207,7 +211,7 @@ func (b *Batch) Reset() {
 	clear(b.byID)
 	clear(b.filled)
 	b.items, b.parts, b.filled, b.arena = b.items[:0], b.parts[:0], b.filled[:0], b.arena[:0]
-	b.Origin, b.latest, b.size, b.joint = nil, nil, 0, false
+	b.Origin, b.Woken, b.latest, b.size, b.joint = nil, nil, nil, 0, false
 }
 
 // Release empties the batch and gives back its memory.

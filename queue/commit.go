@@ -106,7 +106,9 @@ func (c *commit) commitGroup(store *Store, group []*part) {
 	c.pieces = append(c.pieces, c.header[:])
 	size := 0
 	for _, p := range group {
+		p.q.woken = c.Woken
 		c.applySteps(p)
+		p.q.woken = nil
 		if p.logging = !p.q.log.empty(); p.logging {
 			c.pieces = append(c.pieces, p.q.log.bytes())
 			size += len(p.q.log.bytes())

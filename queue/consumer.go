@@ -140,8 +140,12 @@ func (c *Consumer) credit(n int) {
 }
 
 func (c *Consumer) wake() {
-	if !c.woken {
-		c.woken = true
+	if c.woken {
+		return
+	}
+	if c.woken = true; c.q.woken != nil && *c.q.woken == nil {
+		*c.q.woken = c.Waiter
+	} else {
 		c.Waiter.Wake()
 	}
 }

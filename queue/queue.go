@@ -47,9 +47,10 @@ type Queue struct {
 	crowded                     bool  // the pager has been told
 	counters                    *Counters
 
-	consumers []*Consumer // oldest first
-	tiers     []*tier     // by falling priority
-	active    *Consumer   // with Settings.SingleActive
+	consumers []*Consumer     // oldest first
+	tiers     []*tier         // by falling priority
+	active    *Consumer       // with Settings.SingleActive
+	woken     *journal.Waiter // during a commit, its [Batch.Woken]
 	pace      pace
 	urgentRun uint8 // urgent messages served since an ordinary one
 

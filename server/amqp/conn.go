@@ -39,7 +39,8 @@ type conn struct {
 	in       input
 	latest   *channel // that the last frame was for
 	batch    queue.Batch
-	touched  []*channel // with something in batch
+	touched  []*channel     // with something in batch
+	woken    journal.Waiter // by the commit under way
 	acks     ackRun
 	held     int    // bytes of unfinished bodies and transactions
 	parked   []byte // frames that wait for an alarm to clear
@@ -277,6 +278,9 @@ func (c *conn) commit() {
 		return
 	}
 	c.relay.stamp(&c.batch)
+	if c.batch.Size() < loneBatch && len(c.in.unparsed()) == 0 {
+		c.batch.Woken = &c.woken
+	}
 	if receipt := c.batch.Commit(); c.committed(&receipt) {
 		c.journal.Notify(receipt.Published, c)
 	}
@@ -290,6 +294,12 @@ func (c *conn) commit() {
 	clear(c.touched)
 	c.touched = c.touched[:0]
 	c.batch.Reset()
+	if first, ok := c.woken.(*consumer); ok {
+		first.ch.conn.hurry(first)
+	} else if c.woken != nil {
+		c.woken.Wake()
+	}
+	c.woken = nil
 }
 
 // committed tells the channels of a commit, and reports whether confirms wait for it.

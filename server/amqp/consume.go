@@ -211,11 +211,12 @@ func (ch *channel) get(m *wire.BasicGet) error {
 	if err != nil {
 		return err
 	}
+	defer c.answered()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if d.Message == nil {
 		ch.traffic.GotEmpty++
-		c.put(ch.number, &wire.BasicGetEmpty{})
+		c.appendMethod(ch.number, &wire.BasicGetEmpty{})
 		return nil
 	}
 	if ch.lastTag++; m.NoAck {
@@ -227,6 +228,5 @@ func (ch *channel) get(m *wire.BasicGet) error {
 	}
 	ok := &wire.BasicGetOk{Tag: ch.lastTag, Redelivered: d.Redelivered, Exchange: d.Message.Exchange(), Key: d.Message.Key(), Messages: saturate(left)}
 	ch.putContent(wire.AppendMethod(roomFor(c.out, d.Message), ch.number, ok), &d)
-	c.Wake()
 	return nil
 }

@@ -14,6 +14,8 @@ const (
 	maxHeld = 256 << 20
 	// maxBatch is the size at which a batch is committed though more has been read.
 	maxBatch = 4 << 20
+	// loneBatch is the size below which the reader itself delivers a batch.
+	loneBatch = 8 << 10
 	// keptEnvelope is the largest buffer that a channel keeps between publishes.
 	keptEnvelope = 1 << 10
 )

@@ -86,17 +86,29 @@ func (c *conn) answerPokes(which uint32) error {
 func (c *conn) Wake() { c.wakeFor(nil) }
 
 func (c *conn) wakeFor(ready *consumer) {
-	s := &c.signals
+	if c.signals.announce(ready) {
+		go c.signals.write()
+	}
+}
+
+// announce notes that there is something to write, and reports whether the caller
+// has to start the writer.
+func (s *signals) announce(ready *consumer) (start bool) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	if ready != nil && !ready.listed {
 		ready.listed, s.ready = true, append(s.ready, ready)
 	}
-	start := !s.writing
-	s.pending, s.writing = true, true
-	s.mu.Unlock()
-	if start {
-		go s.write()
-	}
+	start, s.pending, s.writing = !s.writing, true, true
+	return start
+}
+
+// stillPending is more for a writer that leaves what is left to another.
+func (s *signals) stillPending() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.writing = s.pending
+	return s.writing
 }
 
 // unlist forgets consumers that have stopped, which a stalled writer would not.

@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/warren/warren/internal/buffer"
@@ -18,17 +19,31 @@ const (
 	methodRoom = 1024
 )
 
-// send queues a method for the writer.
+// send is how the reader answers.
 func (c *conn) send(channel uint16, m wire.Method) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.put(channel, m)
+	c.appendMethod(channel, m)
+	c.mu.Unlock()
+	c.answered()
 }
 
-// put is send for a caller that holds mu.
+// answered has the reader's output written, by the reader if the client waits for it.
+func (c *conn) answered() {
+	if len(c.in.unparsed()) == 0 {
+		c.hurry(nil)
+	} else {
+		c.Wake()
+	}
+}
+
+// put queues a method for the writer. The caller holds mu.
 func (c *conn) put(channel uint16, m wire.Method) {
-	c.out = wire.AppendMethod(buffer.Bytes.Grow(c.out, methodRoom), channel, m)
+	c.appendMethod(channel, m)
 	c.Wake()
+}
+
+func (c *conn) appendMethod(channel uint16, m wire.Method) {
+	c.out = wire.AppendMethod(buffer.Bytes.Grow(c.out, methodRoom), channel, m)
 }
 
 // roomFor returns dst with room for a message and its method.
@@ -68,30 +83,63 @@ func (c *conn) awaitOutput(limit int) error {
 
 // write is the writer. It runs for as long as there is something to write.
 func (c *conn) write() {
-	var turn [turnSize]*consumer
 	for c.signals.more() {
-		out, err := c.gather(c.signals.takeReady(turn[:]))
-		for rest := out; len(rest) > 0 && err == nil; c.signals.nudge() {
-			var n int
-			n, err = c.socket.Write(rest[:min(len(rest), 2*writeSize)])
-			rest = rest[n:]
-			c.bytesOut.Add(uint64(n))
-		}
-		buffer.Bytes.Put(out)
-
-		c.mu.Lock()
-		if c.inFlight = false; err != nil && c.writeErr == nil {
-			c.writeErr = err
-			c.Evict(err.Error())
-		}
-		c.mu.Unlock()
-		c.signals.nudge()
+		out, err := c.gather()
+		c.writeRest(out, 0, err)
 	}
 }
 
+// hurry is wakeFor for a caller that holds no lock and has nothing else to do. It
+// does the writer's work as far as that needs no waiting, which for a lone message
+// is quicker than waking another thread.
+func (c *conn) hurry(ready *consumer) {
+	socket, plain := c.socket.(*net.TCPConn)
+	if !plain {
+		c.wakeFor(ready)
+		return
+	}
+	if !c.signals.announce(ready) || !c.signals.more() {
+		return
+	}
+	out, err := c.gather()
+	written := 0
+	if err == nil && len(out) > 0 {
+		written = writeReady(socket, out)
+	}
+	if written < len(out) {
+		go func() {
+			c.writeRest(out, written, err)
+			c.write()
+		}()
+	} else if c.writeRest(out, written, err); c.signals.stillPending() {
+		go c.signals.write()
+	}
+}
+
+func (c *conn) writeRest(out []byte, written int, err error) {
+	c.bytesOut.Add(uint64(written))
+	for rest := out[written:]; len(rest) > 0 && err == nil; c.signals.nudge() {
+		var n int
+		n, err = c.socket.Write(rest[:min(len(rest), 2*writeSize)])
+		rest = rest[n:]
+		c.bytesOut.Add(uint64(n))
+	}
+	buffer.Bytes.Put(out)
+
+	c.mu.Lock()
+	if c.inFlight = false; err != nil && c.writeErr == nil {
+		c.writeErr = err
+		c.Evict(err.Error())
+	}
+	c.mu.Unlock()
+	c.signals.nudge()
+}
+
 // gather returns what there is to write.
-func (c *conn) gather(turn []*consumer) (out []byte, err error) {
+func (c *conn) gather() (out []byte, err error) {
 	defer c.rescue(&err)
+	var room [turnSize]*consumer
+	turn := c.signals.takeReady(room[:])
 	c.relay.hold()
 	defer c.relay.release()
 	c.mu.Lock()
