@@ -275,3 +275,22 @@ func TestRemovalThatLeavesNoMajorityIsRefused(t *testing.T) {
 		t.Errorf("node %d leads %+v", got, s.node(got).server.host.node.Status())
 	}
 }
+
+func TestStreamConsumerGoesOnWhereItWas(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, 1, 3).startAll()
+	old := s.leader()
+	ch := s.channel((old + 1) % 3)
+	_, err := ch.QueueDeclare("log", true, false, false, false, amqp091.Table{"x-queue-type": "stream"})
+	check(t, errors.Join(err, ch.Qos(10, 0, false)))
+	put(t, ch, "", "log", "one")
+	first, err := ch.Consume("log", "", false, false, false, false, amqp091.Table{"x-stream-offset": "first"})
+	check(t, err)
+	expect(t, first, "one", false)
+	next, err := ch.Consume("log", "", false, false, false, false, nil)
+	check(t, err)
+	s.kill(old)
+	put(t, s.channel(s.leader()), "", "log", "two")
+	expect(t, first, "two", false)
+	expect(t, next, "two", false)
+}

@@ -41,7 +41,7 @@ func (s *simulation) load() *workload {
 	w.ctx, w.finish = context.WithCancel(context.Background())
 	ch := s.channel(s.leader())
 	for name, arguments := range map[string]amqp091.Table{
-		"kept": nil, "dead": nil, "log": {"x-queue-type": "quorum"}, "worked": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"},
+		"kept": nil, "dead": nil, "log": {"x-queue-type": "stream"}, "worked": {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dead"},
 	} {
 		_, err := ch.QueueDeclare(name, true, false, false, false, arguments)
 		check(s.t, err)

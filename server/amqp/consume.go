@@ -99,6 +99,9 @@ func (ch *channel) subscribe(tag string, state consumerState, noWait bool, start
 	if err != nil {
 		return err
 	}
+	if ch.conn.relay != nil && subscribed.From.Def().Type == vhost.Stream {
+		_ = ch.conn.vouch() // for the offset that it starts at; if that fails, the client hears nothing
+	}
 	if subscribed.From.IsReply() {
 		ch.publisher.Reply = subscribed
 	}
@@ -160,7 +163,10 @@ func (c *consumer) pull(budget int, now int64) {
 	}
 	ch, conn := c.ch, c.ch.conn
 	from, before := source{c.From, c.Consumer.Consumer}, ch.lastTag
-	var due, deadline int64
+	var (
+		due, deadline int64
+		last          queue.Seq
+	)
 	if !c.NoAck {
 		due, deadline = conn.ackDeadlines(c.ackTimeout(), now)
 	}
@@ -172,13 +178,15 @@ func (c *consumer) pull(budget int, now int64) {
 		ch.putContent(method.Append(roomFor(conn.out, m), ch.number), d)
 		if !c.NoAck {
 			ch.unacked.add(from, ch.lastTag, d.Seq, due, deadline)
+			last = d.Seq
 		}
 		return len(conn.out) - start
 	})
 	if c.NoAck {
 		ch.traffic.DeliveredNoAck += ch.lastTag - before
-	} else {
+	} else if ch.lastTag > before {
 		ch.traffic.Delivered += ch.lastTag - before
+		c.noteDelivered(last)
 	}
 	if alive {
 		return

@@ -59,13 +59,14 @@ type channelState struct {
 	From              uint64 // 0 if no publish is unfinished
 }
 
-// event is a consumer that has started or moved on, one that has stopped, or else a
-// channel that has closed.
+// event is a consumer that has started, has moved on in its stream or has stopped;
+// or, with no tag, a channel that has closed.
 type event struct {
 	_        struct{} `cbor:",toarray"`
 	Channel  uint16
 	Tag      string
 	Consumer *consumerState
+	Offset   int64 // above 0 if it has moved on
 }
 
 type consumerState struct {
@@ -75,6 +76,8 @@ type consumerState struct {
 	Prefetch         int
 	NoAck, Exclusive bool
 	Arguments        field.Table
+	Stream           bool
+	Offset           int64 // of the next record
 }
 
 // takeUp is what a gateway tells a leader before the client's bytes.
@@ -100,6 +103,8 @@ func (t *takeUp) add(p *progress) {
 		case e.Tag == "":
 			delete(t.Channels, e.Channel)
 			delete(t.Consumers, e.Channel)
+		case e.Offset > 0:
+			t.Consumers[e.Channel][e.Tag].Offset = e.Offset
 		case e.Consumer == nil:
 			delete(t.Consumers[e.Channel], e.Tag)
 		case t.Consumers[e.Channel] == nil:

@@ -9,6 +9,7 @@ import (
 	"github.com/warren/warren/internal/buffer"
 	"github.com/warren/warren/internal/wire"
 	"github.com/warren/warren/queue"
+	"github.com/warren/warren/vhost"
 )
 
 // reportEvery is how much input may go without a chunk that lets the gateway drop it.
@@ -134,7 +135,15 @@ func (c *consumer) noteStart(s consumerState) {
 	if r := c.ch.conn.relay; r != nil {
 		r.consumers++
 		s.Order, s.Queue, s.Reply = r.consumers, c.From.Def().Name, c.From.IsReply()
+		s.Stream, s.Offset = c.From.Def().Type == vhost.Stream, c.Reading.Offset
 		r.note(event{Channel: c.ch.number, Tag: string(c.tag), Consumer: &s})
+	}
+}
+
+// noteDelivered has a consumer of a stream resume after the last record that it was sent.
+func (c *consumer) noteDelivered(last queue.Seq) {
+	if r := c.ch.conn.relay; r != nil && c.From.Def().Type == vhost.Stream {
+		r.note(event{Channel: c.ch.number, Tag: string(c.tag), Offset: int64(last) + 1})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warren/warren/internal/field"
 	"github.com/warren/warren/internal/wire"
 	"github.com/warren/warren/queue"
 	"github.com/warren/warren/vhost"
@@ -64,6 +65,9 @@ func (c *conn) resumeChannel(s channelState) error {
 		err := ch.subscribe(tag, *state, true, func(sub queue.Subscription) (*vhost.Consumer, error) {
 			if state.Reply {
 				return c.session.ResumeReplies(state.Queue, sub)
+			}
+			if state.Stream {
+				state.Arguments = state.Arguments.With("x-stream-offset", field.Int(state.Offset))
 			}
 			return c.session.Consume(state.Queue, sub, state.Arguments)
 		})
