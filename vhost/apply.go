@@ -76,6 +76,7 @@ func (b *Broker) doomedQueues(d *Definitions) (queues []*queue.Queue) {
 // apply makes a change in memory. It passes over what refers to something that
 // is missing, which only a damaged journal can bring about.
 func (b *Broker) apply(c *change) {
+	released := b.releaseTopics(&c.Delete)
 	repolicied := map[*VHost]bool{}
 	for _, p := range c.Delete.Policies {
 		b.in(p.VHost, func(v *VHost) { v.deletePolicy(p); repolicied[v] = true })
@@ -97,6 +98,7 @@ func (b *Broker) apply(c *change) {
 	for _, def := range c.Put.Bindings {
 		b.in(def.VHost, func(v *VHost) { v.putBinding(def) })
 	}
+	b.applyTopics(c, released)
 }
 
 // in edits a vhost, and has routers look at it again.

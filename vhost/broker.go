@@ -33,16 +33,18 @@ type Broker struct {
 
 	// changing serialises changes. Its holder may read all definitions, of the
 	// vhosts too, without their locks.
-	changing  sync.Mutex
-	serving   bool // definitions may change, which they do not in recovery or on a follower
-	absent    absentees
-	queueType QueueType // where neither a queue nor its vhost names one
+	changing    sync.Mutex
+	serving     bool // definitions may change, which they do not in recovery or on a follower
+	absent      absentees
+	producerIDs idRange
+	queueType   QueueType // where neither a queue nor its vhost names one
 
 	// mu guards the fields below.
-	mu         sync.RWMutex
-	vhosts     map[string]*VHost
-	limits     map[limitKey]int64
-	parameters map[parameterKey]Parameter
+	mu          sync.RWMutex
+	vhosts      map[string]*VHost
+	limits      map[limitKey]int64
+	parameters  map[parameterKey]Parameter
+	coordinator Coordinator
 
 	clients clients
 }
@@ -263,7 +265,7 @@ func (s stored) Apply(data []byte) error {
 func (s stored) Snapshot(cut func()) ([]byte, error) {
 	s.changing.Lock()
 	cut()
-	all := s.export(true)
+	all := change{Put: s.export(true), Topics: s.exportTopics()}
 	s.changing.Unlock()
-	return change{Put: all}.encode(s.store.Replicated())
+	return all.encode(s.store.Replicated())
 }

@@ -139,6 +139,7 @@ func (q *Queue) streamSettings(policy field.Table) *stream.Settings {
 		s.SegmentBytes = size
 	}
 	s.Name = q.def.Name
+	q.overrideStream(&s)
 	return &s
 }
 

@@ -26,6 +26,8 @@ type VHost struct {
 	replies   map[string]*Queue // of direct reply-to
 	policies  []policy          // by falling priority
 	deleted   bool
+
+	topics topicState
 }
 
 var builtInExchanges = map[string]string{
@@ -39,6 +41,7 @@ var builtInExchanges = map[string]string{
 
 func newVHost(b *Broker, name string) *VHost {
 	v := &VHost{broker: b, name: name, exchanges: map[string]*Exchange{}, queues: map[string]*Queue{}, replies: map[string]*Queue{}}
+	v.topics.init()
 	for exchangeName, kind := range builtInExchanges {
 		v.putExchange(ExchangeDef{VHost: name, Name: exchangeName, Type: kind, Durable: true})
 		v.exchanges[exchangeName].builtIn = true
