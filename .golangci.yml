@@ -29,6 +29,7 @@ linters:
           deny:
             - { pkg: github.com/warren/warren/server, desc: imports point down }
             - { pkg: github.com/warren/warren/internal/wire, desc: the domain knows no frames or reply codes }
+            - { pkg: github.com/twmb/franz-go/pkg/kerr, desc: the domain knows no error codes of Kafka's }
             - { pkg: net/http, desc: the domain knows no HTTP statuses }
         parts:
           files: ["**/exchange/**", "**/queue/**", "**/auth/**"]
@@ -42,10 +43,17 @@ linters:
           files: ["**/server/amqp/**"]
           deny:
             - { pkg: github.com/warren/warren/server/api, desc: no protocol imports another }
+            - { pkg: github.com/warren/warren/server/kafka, desc: no protocol imports another }
+        kafka:
+          files: ["**/server/kafka/**"]
+          deny:
+            - { pkg: github.com/warren/warren/server/amqp, desc: no protocol imports another }
+            - { pkg: github.com/warren/warren/server/api, desc: no protocol imports another }
         api:
           files: ["**/server/api/**"]
           deny:
             - { pkg: github.com/warren/warren/server/amqp, desc: no protocol imports another }
+            - { pkg: github.com/warren/warren/server/kafka, desc: no protocol imports another }
         internal:
           files: ["**/internal/**", "!$test"]
           deny:

@@ -21,6 +21,8 @@ const (
 	None = "none"
 	// Never is a timeout or a heartbeat that is turned off.
 	Never time.Duration = -1
+	// DefaultKafkaAddr is where warren serve listens for Kafka clients.
+	DefaultKafkaAddr = "127.0.0.1:9092"
 	// MessageSizeCeiling is the most that [Config.MaxMessageSize] can be.
 	MessageSizeCeiling = 512 << 20
 
@@ -40,11 +42,21 @@ type Config struct {
 	AMQPSAddr   string // default none
 	HTTPSAddr   string // default none
 	MetricsAddr string // serves /metrics with no sign-in; default none
-	AMQPTLS     TLS
+	AMQPTLS     TLS    // serves Kafka too
 	HTTPTLS     TLS
 	PathPrefix  string // of the API and the UI, such as /warren
 	// ProxyProtocol has every AMQP connection open with a PROXY header.
 	ProxyProtocol bool
+
+	KafkaAddr    string // default none, though warren serve has [DefaultKafkaAddr]
+	KafkaTLSAddr string // default none
+	// Kafka clients are told to dial these: HOST, HOST:PORT or :PORT. What is left
+	// out is taken from the address by which each client has come.
+	KafkaAdvertisedAddr, KafkaTLSAdvertisedAddr string
+	// KafkaAnonymousUser is USER or VHOST:USER for Kafka clients that skip SASL, or
+	// [None]. By default they present guest/guest, from loopback only.
+	KafkaAnonymousUser  string
+	KafkaMaxConnections int // default an eighth of the limit on open files
 
 	Heartbeat        time.Duration // offered to clients, or [Never]; default 60 s
 	ChannelMax       uint16        // default 2047
@@ -97,6 +109,7 @@ func (c *Config) setDefaults() {
 	c.Heartbeat = cmp.Or(c.Heartbeat, time.Minute)
 	c.ChannelMax = cmp.Or(c.ChannelMax, 2047)
 	c.MaxConnections = cmp.Or(c.MaxConnections, descriptorLimit()/4*3)
+	c.KafkaMaxConnections = cmp.Or(c.KafkaMaxConnections, descriptorLimit()/8)
 	c.MaxMessageSize = cmp.Or(c.MaxMessageSize, 16<<20)
 	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)
 	c.HTTPTimeout = cmp.Or(c.HTTPTimeout, 2*time.Minute)
@@ -120,7 +133,8 @@ func (c *Config) check() error {
 	if c.MaxMessageSize < 0 || c.MaxMessageSize > MessageSizeCeiling {
 		return fmt.Errorf("MaxMessageSize is %d, and can be at most %d", c.MaxMessageSize, MessageSizeCeiling)
 	}
-	return cmp.Or(c.PasswordHashing.Check(), c.Cluster.check())
+	_, err := c.kafkaBroker()
+	return cmp.Or(err, c.PasswordHashing.Check(), c.Cluster.check())
 }
 
 func nodeName() string {

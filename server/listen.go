@@ -17,11 +17,13 @@ type Protocol string
 
 // The protocols.
 const (
-	AMQP    Protocol = "amqp"
-	AMQPS   Protocol = "amqp/ssl"
-	HTTP    Protocol = "http"
-	HTTPS   Protocol = "https"
-	Metrics Protocol = "http/prometheus"
+	AMQP     Protocol = "amqp"
+	AMQPS    Protocol = "amqp/ssl"
+	Kafka    Protocol = "kafka"
+	KafkaTLS Protocol = "kafka/ssl"
+	HTTP     Protocol = "http"
+	HTTPS    Protocol = "https"
+	Metrics  Protocol = "http/prometheus"
 )
 
 type listener struct {
@@ -44,6 +46,8 @@ func (s *Server) listenAll() error {
 	for _, e := range []endpoint{
 		{protocol: AMQP, addrs: c.AMQPAddr, flag: "--amqp-addr", proxied: c.ProxyProtocol},
 		{protocol: AMQPS, addrs: c.AMQPSAddr, flag: "--amqps-addr", proxied: c.ProxyProtocol, tls: &c.AMQPTLS, tlsFlags: "--tls"},
+		{protocol: Kafka, addrs: c.KafkaAddr, flag: "--kafka-addr"},
+		{protocol: KafkaTLS, addrs: c.KafkaTLSAddr, flag: "--kafka-tls-addr", tls: &c.AMQPTLS, tlsFlags: "--tls"},
 		{protocol: HTTP, addrs: c.HTTPAddr, flag: "--http-addr"},
 		{protocol: HTTPS, addrs: c.HTTPSAddr, flag: "--https-addr", tls: &c.HTTPTLS, tlsFlags: "--https"},
 		{protocol: Metrics, addrs: c.MetricsAddr, flag: "--metrics-addr"},
@@ -75,7 +79,7 @@ func (s *Server) listen(e endpoint) (err error) {
 		if err != nil {
 			return fmt.Errorf("%w: free that address, or choose another with %s", err, e.flag)
 		}
-		if e.protocol != AMQP && e.protocol != AMQPS { // leaves descriptors for the disk, as MaxConnections does
+		if e.protocol == HTTP || e.protocol == HTTPS || e.protocol == Metrics { // leaves descriptors for the disk, as MaxConnections does
 			l = netutil.LimitListener(l, max(2, descriptorLimit()/16))
 		}
 		if e.proxied {

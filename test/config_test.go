@@ -39,7 +39,7 @@ func serveWith(t *testing.T, dataDir, conf string, variables ...string) configur
 	must(t, err)
 	conf = "listeners.tcp.default = 127.0.0.1:0\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = 0\n" + conf
 	cmd := exec.CommandContext(t.Context(), binary, "serve", "--config", saveFile(t, t.TempDir(), "rabbitmq.conf", conf))
-	cmd.Env = append([]string{"WARREN_DATA_DIR=" + dataDir}, variables...)
+	cmd.Env = append([]string{"WARREN_DATA_DIR=" + dataDir, "WARREN_KAFKA_ADDR=none"}, variables...)
 	pipe, err := cmd.StdoutPipe()
 	must(t, err)
 	cmd.Stderr = cmd.Stdout

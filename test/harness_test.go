@@ -35,6 +35,10 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		log.Fatal(err)
 	}
+	// No broker that a test starts may take the default port.
+	if err := os.Setenv("WARREN_KAFKA_ADDR", "none"); err != nil {
+		log.Fatal(err)
+	}
 	var err error
 	if binaryDir, err = os.MkdirTemp("", "warren-test-"); err != nil {
 		log.Fatal(err)

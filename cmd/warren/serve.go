@@ -68,7 +68,7 @@ func (c *serveCmd) Run(ctx context.Context, command *kong.Context) error {
 func logStartup(s *server.Server) {
 	config := s.Config()
 	attrs := []slog.Attr{slog.String("version", version.Warren())}
-	for _, protocol := range []server.Protocol{server.AMQP, server.AMQPS, server.HTTP, server.HTTPS, server.Metrics} {
+	for _, protocol := range []server.Protocol{server.AMQP, server.AMQPS, server.Kafka, server.KafkaTLS, server.HTTP, server.HTTPS, server.Metrics} {
 		if addr := s.Addr(protocol); addr != nil {
 			attrs = append(attrs, slog.String(string(protocol), addr.String()))
 		}

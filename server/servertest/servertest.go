@@ -12,8 +12,9 @@ import (
 
 // Broker is a broker on loopback, with an empty data directory.
 type Broker struct {
-	URL     string // for an AMQP client, as guest
-	HTTPURL string // of the management API and the UI, with no trailing slash
+	URL       string // for an AMQP client, as guest
+	HTTPURL   string // of the management API and the UI, with no trailing slash
+	KafkaAddr string // HOST:PORT for a Kafka client, which needs no SASL
 	*server.Server
 
 	t      testing.TB
@@ -25,7 +26,7 @@ type Broker struct {
 func New(t testing.TB, options ...func(*server.Config)) *Broker {
 	t.Helper()
 	b := &Broker{t: t, config: server.Config{
-		DataDir: t.TempDir(), AMQPAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0",
+		DataDir: t.TempDir(), AMQPAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0", KafkaAddr: "127.0.0.1:0",
 		PasswordHashing: auth.SHA256, // a slow hash would only slow the test
 		Logger:          slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 	}}
@@ -54,12 +55,14 @@ func (b *Broker) start() {
 	c := &b.config
 	for protocol, addr := range map[server.Protocol]*string{
 		server.AMQP: &c.AMQPAddr, server.AMQPS: &c.AMQPSAddr, server.HTTP: &c.HTTPAddr, server.HTTPS: &c.HTTPSAddr, server.Metrics: &c.MetricsAddr,
+		server.Kafka: &c.KafkaAddr, server.KafkaTLS: &c.KafkaTLSAddr,
 	} {
 		if bound := s.Addr(protocol); bound != nil {
 			*addr = bound.String()
 		}
 	}
 	b.Server, b.URL, b.HTTPURL = s, "amqp://guest:guest@"+c.AMQPAddr+"/", "http://"+c.HTTPAddr
+	b.KafkaAddr = c.KafkaAddr
 }
 
 func (b *Broker) stop() {

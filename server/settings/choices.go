@@ -235,3 +235,13 @@ func (a *addresses) UnmarshalText(text []byte) error {
 	*a = addresses(strings.Join(all, ","))
 	return nil
 }
+
+// optionalAddresses are addresses that an empty value turns off.
+type optionalAddresses addresses
+
+func (a *optionalAddresses) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		text = []byte(server.None)
+	}
+	return (*addresses)(a).UnmarshalText(text)
+}

@@ -57,7 +57,8 @@ func keysOf(flag *kong.Flag) []string {
 // fromVariable takes an empty variable for none, since Compose passes on an unset one so.
 func fromVariable(flag *kong.Flag) error {
 	for _, name := range []string{variableOf(flag), flag.Tag.Get("also")} {
-		if value := os.Getenv(name); value != "" && !flag.Set {
+		value, present := os.LookupEnv(name)
+		if value = cmp.Or(value, flag.Tag.Get("empty")); present && value != "" && !flag.Set {
 			if err := set(flag, value); err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}

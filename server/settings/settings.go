@@ -5,6 +5,7 @@
 // is the flag's name after WARREN_, and its tags add the rest:
 //
 //	also  a variable of RabbitMQ's with the same meaning
+//	empty what an empty variable stands for, if not for one that is unset
 //	keys  its keys in rabbitmq.conf, strongest first; a final .* stands for any name
 package settings
 
@@ -16,6 +17,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warren/warren/auth"
@@ -43,7 +45,14 @@ type Settings struct {
 
 	Cluster clusterSettings `embed:"" group:"Cluster"`
 
-	AMQPTLS tlsFiles `embed:"" group:"TLS for AMQP" prefix:"tls-" set:"section=ssl_options"`
+	KafkaAddr              optionalAddresses `group:"Kafka" placeholder:"127.0.0.1:9092" empty:"none" help:"Addresses for Kafka clients; none or empty for off."`
+	KafkaTLSAddr           optionalAddresses `group:"Kafka" name:"kafka-tls-addr" placeholder:"none" help:"Addresses for them over TLS, with the files of --tls-cert and --tls-key."`
+	KafkaAdvertisedAddr    string            `group:"Kafka" placeholder:"HOST[:PORT]" help:"What clients are told to dial; by default the address that each has reached."`
+	KafkaTLSAdvertisedAddr string            `group:"Kafka" name:"kafka-tls-advertised-addr" placeholder:"HOST[:PORT]" help:"The same for clients that use TLS."`
+	KafkaAnonymousUser     string            `group:"Kafka" placeholder:"[VHOST:]USER" help:"The user of clients that skip SASL, or none; by default guest/guest, from this host only."`
+	KafkaConnectionMax     connectionMax     `group:"Kafka" placeholder:"N" help:"Kafka connections; by default an eighth of the limit on open files."`
+
+	AMQPTLS tlsFiles `embed:"" group:"TLS for AMQP and Kafka" prefix:"tls-" set:"section=ssl_options"`
 	HTTPTLS tlsFiles `embed:"" group:"TLS for HTTP" prefix:"https-" set:"section=management.ssl"`
 
 	Heartbeat        heartbeat     `group:"Limits" placeholder:"60s" keys:"heartbeat" help:"The heartbeat offered to clients, or none. A bare number is seconds."`
@@ -110,6 +119,9 @@ func (s *Settings) Server() (c server.Config, adminPassword string, err error) {
 		DataDir: s.DataDir, ClusterName: s.ClusterName, Definitions: s.LoadDefinitions,
 		AMQPAddr: string(s.AMQPAddr), AMQPSAddr: string(s.AMQPSAddr), HTTPAddr: string(s.HTTPAddr), HTTPSAddr: string(s.HTTPSAddr),
 		MetricsAddr: string(s.MetricsAddr), PathPrefix: string(s.PathPrefix), ProxyProtocol: s.ProxyProtocol,
+		KafkaAddr: cmp.Or(string(s.KafkaAddr), server.DefaultKafkaAddr), KafkaTLSAddr: string(s.KafkaTLSAddr),
+		KafkaAdvertisedAddr: strings.TrimSpace(s.KafkaAdvertisedAddr), KafkaTLSAdvertisedAddr: strings.TrimSpace(s.KafkaTLSAdvertisedAddr),
+		KafkaAnonymousUser: s.KafkaAnonymousUser, KafkaMaxConnections: int(s.KafkaConnectionMax),
 		AMQPTLS: s.AMQPTLS.config(), HTTPTLS: s.HTTPTLS.config(),
 		Heartbeat: time.Duration(s.Heartbeat), ChannelMax: uint16(s.ChannelMax), MaxConnections: int(s.ConnectionMax), MaxMessageSize: int(s.MaxMessageSize),
 		HandshakeTimeout: time.Duration(s.HandshakeTimeout), ConsumerTimeout: time.Duration(s.ConsumerTimeout),

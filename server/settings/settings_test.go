@@ -108,7 +108,7 @@ cluster_name = the shop
 
 var everythingMeans = server.Config{
 	AMQPAddr: ":5673,[::1]:5674", AMQPSAddr: "10.0.0.1:5671", HTTPAddr: "127.0.0.1:15672", HTTPSAddr: ":443", MetricsAddr: ":9419",
-	PathPrefix: "/mq", ProxyProtocol: true, HTTPTLS: server.TLS{CertFile: "/tls/web.pem", KeyFile: "/tls/web.key"},
+	KafkaAddr: server.DefaultKafkaAddr, PathPrefix: "/mq", ProxyProtocol: true, HTTPTLS: server.TLS{CertFile: "/tls/web.pem", KeyFile: "/tls/web.key"},
 	AMQPTLS: server.TLS{
 		CertFile: "/tls/cert.pem", KeyFile: "/tls/key.pem", CAFile: "/tls/ca.pem", VerifyPeer: true, PeerOptional: true,
 		Depth: new(uint8(2)), MinVersion: tls.VersionTLS12, MaxVersion: tls.VersionTLS13,
@@ -162,7 +162,7 @@ func TestOtherSpellings(t *testing.T) {
 
 		"definitions.import_backend = local_filesystem\ndefinitions.local.path = d": func(c *server.Config) { c.Definitions = "d" },
 	} {
-		want := server.Config{FirstUsers: []server.FirstUser{server.Guest()}}
+		want := server.Config{KafkaAddr: server.DefaultKafkaAddr, FirstUsers: []server.FirstUser{server.Guest()}}
 		change(&want)
 		got := resolveFile(t, text)
 		equal(t, text+": error", got.err, nil)
@@ -182,6 +182,15 @@ func TestFlagThenVariableThenFile(t *testing.T) {
 	got := resolveFile(t, file, "--heartbeat", "1m")
 	equal(t, "flag", got.Heartbeat, time.Minute)
 	equal(t, "warnings", got.warnings, nil)
+}
+
+func TestKafkaIsTurnedOffByNoneOrNothing(t *testing.T) {
+	equal(t, "a port", resolve("--kafka-addr", "9093").KafkaAddr, ":9093")
+	for _, args := range [][]string{{"--kafka-addr", "none"}, {"--kafka-addr", ""}, {"--kafka-addr="}} {
+		equal(t, strings.Join(args, " "), resolve(args...).KafkaAddr, server.None)
+	}
+	t.Setenv("WARREN_KAFKA_ADDR", "")
+	equal(t, "an empty variable", resolve().KafkaAddr, server.None)
 }
 
 func TestConfDirectory(t *testing.T) {
