@@ -13,6 +13,7 @@ import (
 func Prints(t *testing.T, run example.Func, lines ...string) {
 	t.Helper()
 	broker, want := servertest.New(t), strings.Join(lines, "\n")+"\n"
+	t.Setenv("KAFKA_ADDR", broker.KafkaAddr)
 	for range 2 {
 		var out strings.Builder
 		if err := example.Run(t.Context(), broker.URL, &out, run); err != nil {
