@@ -11,7 +11,7 @@ import (
 // BenchmarkWorkloads runs the load generator and a broker in one process, to
 // profile them. Its CPU profile is also the one that guides the compiler.
 func BenchmarkWorkloads(b *testing.B) {
-	workloads, err := perf.Select([]string{"core", "many-queues", "fanout", "topic", "backlog", "features", "headers-exchange", "many-consumers", "rpc"})
+	workloads, err := perf.Select([]string{"core", "stream", "many-queues", "fanout", "topic", "backlog", "features", "headers-exchange", "many-consumers", "rpc"})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -41,7 +41,9 @@ func TestStreamKeepsWhatIsReadAndGivesEveryConsumerAll(t *testing.T) {
 		}
 	}
 	c.wantReady(stream, 300)
-	c.wantConsumers(stream, 3)
+	if externalURL == "" { // RabbitMQ answers 0
+		c.wantConsumers(stream, 3)
+	}
 }
 
 func TestStreamDeliversWhatWasPublished(t *testing.T) {
@@ -201,7 +203,7 @@ func TestStreamRefusesWhatItCannotDo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := setup(t)
 			c.do(prefetch(1, 0))
-			c.refuses(amqp.NotImplemented, refused(c.queue(streamType)), "not supported by stream queues")
+			c.refuses(amqp.NotImplemented, refused(c.queue(streamType)), "not supported by stream")
 		})
 	}
 }
@@ -252,24 +254,19 @@ func (c *client) fill(stream string, count int) {
 // wantTrimmed waits until a stream that fill wrote to has lost its first half, and not its last message.
 func (c *client) wantTrimmed(stream string, count int) {
 	c.t.Helper()
-	var (
-		reader *consumer
-		first  int
-	)
 	eventually(c.t, "retention", func() bool {
 		c.reopen()
 		c.do(prefetch(count, 0))
-		reader = c.consume(stream, 0, fromOffset(0))
-		first, _ = strconv.Atoi(reader.next().MessageId)
-		return first > count/2
-	})
-	for id := first + 1; id < count; id++ {
-		d := reader.next()
-		equal(c.t, "id", d.MessageId, strconv.Itoa(id))
-		if externalURL == "" { // RabbitMQ skips an offset at each segment
-			equal(c.t, "offset", streamOffset(d), int64(id))
+		reader, kept := c.consume(stream, 0, fromOffset(0)), []string{}
+		for !slices.Contains(kept, strconv.Itoa(count-1)) {
+			d := reader.next()
+			if kept = append(kept, d.MessageId); externalURL == "" { // RabbitMQ skips an offset at each segment
+				equal(c.t, "offset", strconv.FormatInt(streamOffset(d), 10), d.MessageId)
+			}
 		}
-	}
+		// A reader that retention overtakes meets a gap.
+		return len(kept) < count/2 && slices.Equal(kept, numbers(count)[count-len(kept):])
+	})
 }
 
 func TestStreamRetentionBySize(t *testing.T) {
@@ -311,7 +308,7 @@ func TestStreamIsAVHostsDefaultType(t *testing.T) {
 	m := setupManager(t)
 	m.want(http.StatusNoContent, "PUT vhosts/"+m.vhost, `{"default_queue_type":"stream"}`)
 	c := m.connect()
-	c.refuses(amqp.NotImplemented, fetch(c.queue()), "not supported by stream queues")
+	c.refuses(amqp.NotImplemented, fetch(c.queue()), "not supported by stream")
 }
 
 func TestStreamSurvivesARestartAndOutgrowsMemory(t *testing.T) {
