@@ -205,7 +205,7 @@ func (c *commit) applySteps(p *part) {
 			c.settle(q, s)
 		case q.deleted:
 		case q.stream != nil:
-			c.appendMessage(q, &c.items[s.items-1])
+			c.appendMessage(p, &c.items[s.items-1])
 			arrived = true
 		default:
 			c.publish(q, &c.items[s.items-1])

@@ -75,16 +75,16 @@ func (q *Queue) replayStream(r record, blob []byte) error {
 	return nil
 }
 
-// appendMessage adds a message to the batch that the commit is making for q.
-func (c *commit) appendMessage(q *Queue, it *item) {
-	s := q.stream
+// appendMessage adds a message to the batch that the commit is making for a stream.
+func (c *commit) appendMessage(p *part, it *item) {
+	q, s := p.q, p.q.stream
 	if !c.moving && !s.settings.Admits(it.Message) {
 		it.refused, c.Receipt.Refused = true, true
 		q.count().Refused++
 		return
 	}
 	if c.encoder == nil {
-		c.encoder = stream.NewEncoder(s.settings)
+		c.encoder = stream.NewEncoder(s.settings, len(p.steps))
 	}
 	s.arrival = max(s.arrival, it.Message.Time())
 	if c.encoder.Add(it.Message, s.arrival); c.encoder.Full() {
@@ -189,11 +189,16 @@ func (q *Queue) Newest() (offset, at int64, err error) {
 	return offset, at, explainClosed(err)
 }
 
-// Latest returns the offset of the stream's last batch, and the one after it,
-// whether or not that is durable yet.
-func (q *Queue) Latest() (batch, next int64) {
-	u := q.stream.log.Usage()
-	return u.LastBatch, u.Next
+// Latest returns the offset of the stream's last batch and the one after it, once
+// that is durable. Until then another leader could give them to later messages.
+func (q *Queue) Latest() (batch, next int64, err error) {
+	q.mu.Lock()
+	u, index := q.stream.log.Usage(), q.store.journal.Next()-1
+	q.mu.Unlock()
+	if u.Next > q.Bounds().End {
+		err = q.store.journal.Sync(index)
+	}
+	return u.LastBatch, u.Next, err
 }
 
 // Trim drops the records below an offset, and returns the stream's start once

@@ -187,14 +187,15 @@ func (q *Queue) findOffset(v field.Value) (int64, error) {
 	if age, ok := parseAge(v); ok {
 		return q.offsetSince(time.Now().UnixMilli() - age)
 	}
-	last, next := q.Latest()
-	switch text, _ := v.Text(); text {
-	case "first":
+	text, _ := v.Text()
+	if text == "first" {
 		return 0, nil
-	case "last":
-		return last, nil
 	}
-	return next, nil
+	last, next, err := q.Latest()
+	if text == "last" {
+		return last, err
+	}
+	return next, err
 }
 
 // offsetSince returns the stream's end if no record is that new.

@@ -127,7 +127,8 @@ func appendGap(dst []byte, from, to int64) []byte {
 type Builder struct {
 	batch Batch
 	count int64
-	room  int // to start with: what the last batch took
+	// expected is about how many more records will come, for which it makes room at once.
+	expected int
 }
 
 // Size returns the length of the batch so far.
@@ -136,7 +137,7 @@ func (w *Builder) Size() int { return len(w.batch) }
 // Add adds a record, whatever its offset says.
 func (w *Builder) Add(r *Record) {
 	if w.batch == nil {
-		w.batch = appendHeader(buffer.Bytes.Get(max(w.room, headerSize+r.maxSize())), r.Time)
+		w.batch = appendHeader(buffer.Bytes.Get(headerSize+max(min(w.expected*r.maxSize(), fullBatch), r.maxSize())), r.Time)
 	} else if r.Time > w.batch.maxTime() {
 		w.batch.setInt64(atMaxTime, r.Time)
 	}
@@ -149,7 +150,7 @@ func (w *Builder) Finish() Batch {
 	b := w.batch
 	b.setInt32(atLastDelta, int32(w.count-1))
 	b.setInt32(atCount, int32(w.count))
-	*w = Builder{room: min(len(b), fullBatch)}
+	*w = Builder{expected: w.expected - int(w.count)}
 	return b.finish()
 }
 

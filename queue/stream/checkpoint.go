@@ -23,7 +23,7 @@ func (l *Log) Capture(now int64) *State {
 	l.settle()
 	l.segments = slices.DeleteFunc(l.segments, func(s segment) bool { return s.End <= l.start })
 	l.dropTail(sort.Search(l.durable, func(i int) bool { return l.tail[i].End() > l.start }))
-	return &State{Start: l.start, Next: l.next, LastBatch: l.lastBatch, Producers: l.producers.capture(now)}
+	return &State{Start: l.start, Next: l.next, LastBatch: l.lastBatch, Cleaned: l.cleaning.upTo, Producers: l.producers.capture(now)}
 }
 
 // Complete writes what was captured, which has to be durable by now, and lists
@@ -37,7 +37,7 @@ func (l *Log) Complete(s *State, listed Listing, now int64) error {
 	if len(l.tail) > 0 && l.tail[0].Base() < s.Next {
 		return errNotDurable
 	}
-	s.Segments, s.OpenedAt, s.Cleaned = slices.Clone(l.segments), l.openedAt, l.cleaning.upTo
+	s.Segments, s.OpenedAt = slices.Clone(l.segments), l.openedAt
 	s.List(listed)
 	return nil
 }

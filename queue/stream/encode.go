@@ -58,10 +58,10 @@ type Encoder struct {
 
 var encoders = sync.Pool{New: func() any { return new(Encoder) }}
 
-// NewEncoder returns an encoder that is to be released.
-func NewEncoder(s *Settings) *Encoder {
+// NewEncoder returns an encoder for about count messages, which is to be released.
+func NewEncoder(s *Settings, count int) *Encoder {
 	e := encoders.Get().(*Encoder)
-	e.settings = s
+	e.settings, e.expected = s, count
 	return e
 }
 

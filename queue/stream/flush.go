@@ -10,7 +10,10 @@ import (
 // Flush moves the durable part of the tail to files, and has the rest made durable.
 func (l *Log) Flush(now int64) error {
 	l.mu.Lock()
-	l.settle()
+	if l.settle(); l.closed {
+		l.mu.Unlock()
+		return nil
+	}
 	end, last := l.end, unlogged
 	if l.durable < len(l.tail) {
 		last = l.tail[len(l.tail)-1].index
