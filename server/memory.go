@@ -60,6 +60,7 @@ func (s *Server) watchMemory(stop <-chan struct{}) {
 		}
 		metrics.Read(samples)
 		share := float64(samples[0].Value.Uint64()+samples[1].Value.Uint64()) / float64(s.config.MemoryLimit)
+		was := raised
 		if raised && share < clearAlarmAt || !raised && share > MemoryAlarmShare {
 			raised = !raised
 		}
@@ -67,7 +68,7 @@ func (s *Server) watchMemory(stop <-chan struct{}) {
 		if s.host != nil {
 			broker = s.host.replica.Load()
 		}
-		if broker != nil && broker.Store().Alarms().Memory != raised {
+		if broker != nil && (raised || was) && broker.Store().Alarms().Memory != raised { // it clears only an alarm of its own
 			broker.Store().SetMemoryAlarm(raised)
 		}
 	}
