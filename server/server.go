@@ -195,6 +195,16 @@ func (s *Server) serving() *services {
 	return nil
 }
 
+// Ready returns why a node of a cluster is of no use to it for now, as /readyz does, or nil.
+func (s *Server) Ready() error {
+	if s.host != nil {
+		if why := s.host.node.Trouble(); why != "" {
+			return errors.New(why)
+		}
+	}
+	return nil
+}
+
 // Failed is closed if a write to the journal fails. The node then serves no AMQP
 // client, and [Server.Close] returns the error.
 func (s *Server) Failed() <-chan struct{} { return s.failed }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/server"
-	"github.com/warren/warren/server/servertest"
 	"github.com/warren/warren/vhost"
 )
 
@@ -61,8 +60,7 @@ func proxiedFrom(source string) amqp.Config {
 func embed(t *testing.T, options ...func(*server.Config)) *broker {
 	t.Helper()
 	warrenOnly(t, "configures the broker")
-	embedded := servertest.New(t, options...)
-	return &broker{t: t, url: embedded.URL, embedded: embedded}
+	return deploy(t, options...)
 }
 
 func behindProxy(c *server.Config) { c.ProxyProtocol = true }

@@ -63,7 +63,7 @@ func (b *broker) asApp() *broker { return b.as("app", "secret") }
 
 // dialError connects and hangs up.
 func (b *broker) dialError(config amqp.Config) error {
-	conn, err := amqp.DialConfig(b.url, config)
+	conn, err := amqp.DialConfig(b.nextURL(), config)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warren/warren/auth"
 	"github.com/warren/warren/server"
 	"github.com/warren/warren/server/api/model"
 )
@@ -38,8 +37,7 @@ func setupManager(t *testing.T, options ...func(*server.Config)) *manager {
 		t.Skip("WARREN_TEST_HTTP_URL is not set")
 	}
 	t.Parallel()
-	quickHashes := func(c *server.Config) { c.PasswordHashing = auth.SHA256 }
-	b := newBroker(t, append(options, quickHashes)...)
+	b := newBroker(t, options...)
 	uri := b.uri()
 	m := &manager{broker: b, base: strings.TrimSuffix(externalHTTPURL, "/"), user: uri.Username, password: uri.Password}
 	m.web = &http.Client{Timeout: patience, Transport: new(http.Transport)}

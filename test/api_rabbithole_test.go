@@ -1,6 +1,7 @@
 package test
 
 import (
+	"net"
 	"net/http"
 	"net/url"
 	"testing"
@@ -132,7 +133,11 @@ func TestAPIRabbitHoleWatchesClients(t *testing.T) {
 	} {
 		must(t, err)
 	}
-	port, err := h.HealthCheckPortListener(uint(m.uri().Port))
+	amqpPort := m.uri().Port
+	if clustered { // the leader answers, for itself
+		amqpPort = m.embedded.cluster.Leader().AMQPAddr().(*net.TCPAddr).Port
+	}
+	port, err := h.HealthCheckPortListener(uint(amqpPort))
 	must(t, err)
 	noPort, err := h.HealthCheckPortListener(1)
 	must(t, err)

@@ -31,7 +31,7 @@ type client struct {
 // connect opens a new connection.
 func (b *broker) connect() *client {
 	b.t.Helper()
-	conn, err := amqp.Dial(b.url)
+	conn, err := amqp.Dial(b.nextURL())
 	must(b.t, err)
 	// Many tests end their connection themselves.
 	b.t.Cleanup(func() { _ = conn.CloseDeadline(time.Now().Add(patience)) })

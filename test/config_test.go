@@ -141,6 +141,7 @@ func TestPathPrefix(t *testing.T) {
 }
 
 func TestListenersCanBeAddedAndTurnedOff(t *testing.T) {
+	singleOnly(t, "three nodes cannot share an address")
 	t.Parallel()
 	first, second := freeAddr(t), freeAddr(t)
 	b := embed(t, func(c *server.Config) {

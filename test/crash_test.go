@@ -39,6 +39,7 @@ type process struct {
 func setupProcess(t *testing.T) *process {
 	t.Helper()
 	warrenOnly(t, "runs the binary")
+	singleOnly(t, "runs one process")
 	t.Parallel()
 	return serve(t, t.TempDir())
 }
@@ -88,9 +89,11 @@ func freeAddr(t *testing.T) string {
 	return listener.Addr().String()
 }
 
-func (p *process) hasExited() bool {
+func (p *process) hasExited() bool { return isClosed(p.exited) }
+
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-p.exited:
+	case <-c:
 		return true
 	default:
 		return false

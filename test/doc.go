@@ -7,6 +7,11 @@
 //
 // That run skips the tests that call warrenOnly, which marks each place where Warren differs on purpose.
 //
+// When WARREN_TEST_CLUSTER is set, each broker is a cluster of three nodes, and a test's connections go to each in
+// turn. That run skips the tests that call singleOnly:
+//
+//	WARREN_TEST_CLUSTER=1 go test ./test
+//
 // A test that involves time asserts only that something happens, and that it does not happen early. A slow machine
 // therefore makes the suite slower and does not make it fail.
 package test

@@ -13,7 +13,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/server"
-	"github.com/warren/warren/server/servertest"
 )
 
 const (
@@ -44,6 +43,9 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	m.Run()
+	if err := closeIdleClusters(); err != nil {
+		log.Fatal(err)
+	}
 	if err := os.RemoveAll(binaryDir); err != nil {
 		log.Print(err)
 	}
@@ -61,16 +63,15 @@ func warrenOnly(t *testing.T, reason string) {
 type broker struct {
 	t        *testing.T
 	url      string
-	embedded *servertest.Broker // nil for an external broker or a process
-	names    []string           // queues and exchanges that the test may have declared
+	embedded *deployment // nil for an external broker or a process
+	names    []string    // queues and exchanges that the test may have declared
 }
 
 // newBroker starts Warren, unless an external broker is named. That one ignores the options.
 func newBroker(t *testing.T, options ...func(*server.Config)) *broker {
 	t.Helper()
 	if externalURL == "" {
-		embedded := servertest.New(t, options...)
-		return &broker{t: t, url: embedded.URL, embedded: embedded}
+		return deploy(t, options...)
 	}
 	b := &broker{t: t, url: externalURL}
 	t.Cleanup(b.deleteNames)
@@ -137,21 +138,21 @@ func (b *broker) uri() amqp.URI {
 	return uri
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func equal[T any](t *testing.T, what string, got, want T) {
+func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("%s:\n got %#v\nwant %#v", what, got, want)
 	}
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
+func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	if !poll(done) {
 		t.Fatalf("gave up waiting for %s", what)
@@ -167,7 +168,7 @@ func poll(done func() bool) bool {
 	return true
 }
 
-func receive[T any](t *testing.T, what string, from <-chan T) T {
+func receive[T any](t testing.TB, what string, from <-chan T) T {
 	t.Helper()
 	select {
 	case v, ok := <-from:

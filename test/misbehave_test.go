@@ -25,7 +25,10 @@ func TestConsumerThatStopsReadingStallsOnlyItself(t *testing.T) {
 	stalled.write(consumeFrame(1, queue, "stalled", 0))
 	stalled.expect(1, basicConsumeOk)
 
-	const count = 3000 // far more than the sockets hold
+	count := 3000 // far more than the sockets hold
+	if clustered {
+		count *= 2 // and a follower relays it through as many again
+	}
 	bodies := numbers(count)
 	for i := range bodies {
 		bodies[i] += strings.Repeat(".", 16<<10)
@@ -164,6 +167,7 @@ func TestRunningOutOfDescriptorsEndsNothing(t *testing.T) {
 		t.Skip("needs ulimit")
 	}
 	warrenOnly(t, "runs the binary")
+	singleOnly(t, "runs one process")
 	t.Parallel()
 	p := serve(t, t.TempDir(), func(cmd *exec.Cmd) {
 		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n 64 && exec "$@"`, "sh"}, cmd.Args...)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // rawClient sends what a client library cannot, and sees the broker's frames in their order.
@@ -30,7 +32,8 @@ var usualTuning = tuning{channelMax: offeredChannelMax, frameMax: offeredFrameMa
 // dialRaw opens a socket and sends nothing.
 func (b *broker) dialRaw() *rawClient {
 	b.t.Helper()
-	uri := b.uri()
+	uri, err := amqp.ParseURI(b.nextURL())
+	must(b.t, err)
 	dialer := net.Dialer{Timeout: patience}
 	socket, err := dialer.DialContext(b.t.Context(), "tcp", net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)))
 	must(b.t, err)

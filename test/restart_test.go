@@ -28,9 +28,14 @@ func defineAndDelete(c *client) (check func(*client)) {
 	)
 	return func(c *client) {
 		c.t.Helper()
-		for _, find := range []op{
-			findQueue(transient), findExchange(transient), findQueue(owned), findQueue(deletedQueue), findExchange(deletedExchange),
-		} {
+		gone := []op{findQueue(owned), findQueue(deletedQueue), findExchange(deletedExchange)}
+		if clustered { // which replicates what is transient too, and waits a while for the owner of an exclusive queue
+			c.do(findQueue(transient), findExchange(transient))
+			c.wantGone(findQueue(owned))
+		} else {
+			gone = append(gone, findQueue(transient), findExchange(transient))
+		}
+		for _, find := range gone {
 			c.refuses(amqp.NotFound, find)
 		}
 		c.refuses(amqp.PreconditionFailed, declareQueue(queue, durable, nil), "x-max-length")
@@ -59,7 +64,11 @@ func TestOnlyPersistentMessagesSurvive(t *testing.T) {
 		c.publish("", queue, msg, text("transient"))
 	}
 	c = c.restart()
-	d := c.wantQueue(plain, "m")[0]
+	survivors := []string{"m"}
+	if clustered { // which replicates every message
+		survivors = append(survivors, "transient")
+	}
+	d := c.wantQueue(plain, survivors...)[0]
 	equal(t, "message", asPublished(d), msg)
 	equal(t, "envelope", envelopeOf(d), envelope{"", plain})
 	c.wantQueue(replicated, "m", "transient")
