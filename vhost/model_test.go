@@ -72,7 +72,10 @@ type fate struct {
 }
 
 // transaction is changes that have to survive together or not at all.
-type transaction struct{ published, acked []copyKey }
+type transaction struct {
+	published, acked []copyKey
+	records          []*entry
+}
 
 type held struct {
 	key  copyKey
@@ -89,12 +92,17 @@ type model struct {
 	unsettled    []held
 	declared     event // of the queue scratch
 	deleted      event
+	logs         map[string]*logModel
 }
 
-func newModel(random *rand.Rand) *model { return &model{random: random, fates: map[copyKey]*fate{}} }
+func newModel(random *rand.Rand) *model {
+	return &model{random: random, fates: map[copyKey]*fate{}, logs: newLogModels()}
+}
 
 func (m *model) step() error {
-	switch roll := m.random.IntN(100); {
+	switch roll := m.random.IntN(130); {
+	case roll >= 100:
+		return m.streamStep()
 	case roll < 45:
 		return m.commit(false)
 	case roll < 55:
@@ -130,6 +138,13 @@ func (m *model) commit(atomically bool) error {
 		for _, key := range keys {
 			events, tx.published = append(events, &m.fates[key].published), append(tx.published, key)
 		}
+	}
+	for range m.random.IntN(3) {
+		e, err := m.addRecord(&batch)
+		if err != nil {
+			return err
+		}
+		events, tx.records = append(events, &e.written), append(tx.records, e)
 	}
 	for n := m.random.IntN(6); n > 0 && len(m.unsettled) > 0; n-- {
 		at := m.random.IntN(len(m.unsettled))
@@ -267,6 +282,9 @@ func (m *model) end(stopErr error) error {
 	for _, f := range m.fates {
 		events = append(events, &f.published, &f.gone, &f.moved)
 	}
+	for _, l := range m.logs {
+		events = append(events, l.events()...)
+	}
 	for _, e := range events {
 		if e.sure = e.sure || e.asked && m.Store().Journal().Durable(e.index); !e.sure {
 			e.index = unknown // the next life numbers its entries anew
@@ -287,6 +305,10 @@ func (m *model) verify(dir *memfs.FS) error {
 	time.Sleep(time.Minute) // for all that expires or is delayed
 	synctest.Wait()
 	found, err := m.survey()
+	records := map[string]map[int64]bool{}
+	for i := 0; i < len(modelStreams) && err == nil; i++ {
+		records[modelStreams[i]], err = m.surveyStream(modelStreams[i])
+	}
 	if err != nil || dir.Stopped() {
 		return err
 	}
@@ -297,7 +319,8 @@ func (m *model) verify(dir *memfs.FS) error {
 	if m.declared.sure && !scratch || m.deleted.sure && scratch {
 		return violation("the queue scratch exists: %v; declared: %+v; deleted: %+v", scratch, m.declared, m.deleted)
 	}
-	if err := errors.Join(m.verifyFates(found), m.verifyTransactions(found)); err != nil {
+	if err := errors.Join(m.verifyStream(trimmed, records[trimmed]), m.verifyStream(compacted, records[compacted]),
+		m.verifyFates(found), m.verifyTransactions(found)); err != nil {
 		return err
 	}
 	m.declared, m.deleted, m.transactions = event{asked: scratch, sure: scratch}, event{asked: !scratch, sure: !scratch}, nil
@@ -307,13 +330,16 @@ func (m *model) verify(dir *memfs.FS) error {
 		f.published, f.gone, f.moved = event{asked: true, sure: true}, event{}, event{asked: moved, sure: moved}
 		return !present
 	})
-	return nil
+	return m.retryProducers()
 }
 
 // survey finds every message, and checks its order and that it is there once.
 func (m *model) survey() (map[copyKey]finding, error) {
 	found := map[copyKey]finding{}
 	for _, q := range m.vhost.Queues() {
+		if q.def.Type == Stream {
+			continue
+		}
 		entries, err := browse(q)
 		if err != nil {
 			return nil, err
@@ -364,6 +390,9 @@ func (m *model) verifyTransactions(found map[copyKey]finding) error {
 			if _, present := found[key]; !m.fates[key].transient && !m.fates[key].gone.asked {
 				happened[present] = append(happened[present], key)
 			}
+		}
+		for _, e := range tx.records { // which verifyStream has made sure if they are there
+			happened[e.written.sure] = append(happened[e.written.sure], copyKey{id: e.id})
 		}
 		for _, key := range tx.acked {
 			if _, present := found[key]; !m.fates[key].transient && m.fates[key].published.sure {

@@ -41,8 +41,8 @@ func TestPowerLossCatchesEachMissingSync(t *testing.T) {
 	}
 	// The copy of a torn write is for a person to look at. Nothing depends on it.
 	maps.DeleteFunc(sites, func(site string, _ bool) bool { return strings.Contains(site, "Torn") })
-	if len(sites) != 9 {
-		t.Errorf("found %d places that sync, want 9: %v", len(sites), slices.Sorted(maps.Keys(sites)))
+	if len(sites) != 11 {
+		t.Errorf("found %d places that sync, want 11: %v", len(sites), slices.Sorted(maps.Keys(sites)))
 	}
 	for _, missing := range slices.Sorted(maps.Keys(sites)) {
 		var err error
@@ -114,7 +114,9 @@ func (m *model) live(dir *memfs.FS, last bool) error {
 	n, err := open(smallFiles(dir), topology)
 	if err == nil {
 		m.node = n
-		err = m.verify(dir)
+		if err = m.declareStreams(); err == nil {
+			err = m.verify(dir)
+		}
 		for i := 0; i < 150 && err == nil && !last && !dir.Stopped(); i++ {
 			err = m.step()
 		}

@@ -83,6 +83,7 @@ type pass struct {
 
 	out    *writer
 	inputs []segment // of out
+	room   int64     // that may be written before the disk is looked at again
 }
 
 // Compact keeps of each key only the last record in the closed segments. It runs
@@ -154,9 +155,6 @@ func (p *pass) copySegment(s segment) (err error) {
 			return err
 		}
 	}
-	if free, err := p.log.dir.fs.Free(); err == nil && free < s.Size+p.Reserve {
-		return errNoRoom
-	}
 	if p.out == nil {
 		if p.out, err = p.log.dir.newSegment(building); err != nil {
 			return err
@@ -205,8 +203,24 @@ func (p *pass) copyBatch(b Batch, keep func(*Record) bool) error {
 		}
 		defer buffer.Bytes.Put(b)
 	}
+	if err := p.needRoom(len(b)); err != nil {
+		return err
+	}
 	b.seal()
 	p.out.add(b)
+	return nil
+}
+
+// needRoom looks at the disk as the output grows, since that may stay far smaller
+// than its input.
+func (p *pass) needRoom(size int) error {
+	if p.room -= int64(size); p.room >= 0 {
+		return nil
+	}
+	free, err := p.log.dir.fs.Free()
+	if p.room = min(free-p.Reserve-int64(size), scanSize); err == nil && p.room < 0 {
+		return errNoRoom
+	}
 	return nil
 }
 
