@@ -32,7 +32,8 @@ func (s *Store) Backup(w io.Writer) error {
 func (s *Store) Refill(w io.Writer) (from journal.Index, err error) {
 	err = s.archive(w, func(index journal.Index) (string, []byte, error) {
 		from = index
-		return "", nil, nil
+		_, err := s.Verify() // or damage that nothing has read yet would replace a sound copy
+		return "", nil, err
 	})
 	return from, err
 }

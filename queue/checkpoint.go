@@ -142,6 +142,9 @@ func (k *keeper) capture(final bool) (m *manifest, inUse map[segment.ID]bool, er
 }
 
 func (k *keeper) save(m *manifest) ([]byte, error) {
+	if k.halfApplied.Load() {
+		return nil, errCatchingUp
+	}
 	data, err := cbor.Marshal(m)
 	if err != nil {
 		return nil, err

@@ -136,6 +136,7 @@ func (s *Store) loadManifest() (*manifest, error) {
 		return strings.HasPrefix(name, "segment-") || strings.HasPrefix(name, "journal-") || strings.HasPrefix(name, stream.FilePrefix)
 	})
 	if (used || damaged != nil) && !slices.ContainsFunc(names, journal.IsFirstFile) {
+		s.noteDamage(vfs.Damage{File: checkpointNames[0], Detail: "neither copy is there and intact"})
 		return nil, fmt.Errorf("both %s and %s are damaged or missing, so nothing was changed: restore the directory from a backup",
 			checkpointNames[0], checkpointNames[1])
 	}

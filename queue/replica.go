@@ -52,14 +52,17 @@ func (s *Store) follow(from journal.Index) {
 	go s.keeper.run()
 }
 
-// catchingUp reports whether some queues, as restored, are ahead of the log.
-func (k *keeper) catchingUp() bool { return k.journal.Next() < k.resumeAt }
+// catchingUp reports whether the state is not that of any place in the log: some
+// queues, as restored, are ahead of it, or an entry has failed.
+func (k *keeper) catchingUp() bool { return k.journal.Next() < k.resumeAt || k.halfApplied.Load() }
 
 // Apply has a follower apply the next committed entry. It waits if paging is far behind.
 func (s *Store) Apply(index journal.Index, payload []byte) (err error) {
 	s.applying.Lock()
 	if s.journal.SkipTo(index + 1); len(payload) > 0 {
-		err = s.replayer.apply(index, payload)
+		if err = s.replayer.apply(index, payload); err != nil {
+			s.halfApplied.Store(true)
+		}
 	}
 	s.applying.Unlock()
 	s.throttle(false, false)

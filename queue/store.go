@@ -83,8 +83,9 @@ type Store struct {
 
 	// applying is held while a follower applies an entry, so that a checkpoint
 	// sees whole ones. Take it before the locks of definitions and queues.
-	applying sync.Mutex
-	replayer replayer
+	applying    sync.Mutex
+	replayer    replayer
+	halfApplied atomic.Bool
 
 	// mu guards the fields below. It is a leaf.
 	mu           sync.Mutex

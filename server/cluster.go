@@ -142,6 +142,7 @@ func (h *host) Open(replica *cluster.Replica) (cluster.Machine, error) {
 // Health is part of [cluster.Host].
 func (h *host) Health() cluster.Health {
 	health := cluster.Health{Version: version.Warren(), Uptime: time.Since(h.started), MemoryUsed: api.MemoryUsed(), MemoryLimit: h.config.MemoryLimit}
+	health.Kafka, health.KafkaTLS = h.advertised()
 	if broker := h.replica.Load(); broker != nil {
 		alarms, usage := broker.Store().Alarms(), broker.Store().Usage()
 		health.DiskFree, health.DiskFreeLimit, health.DiskAlarm, health.MemoryAlarm = usage.DiskFree, usage.DiskReserve, alarms.Disk, alarms.Memory
@@ -165,7 +166,7 @@ func (h *host) watch(stop <-chan struct{}) {
 		}
 		if v := h.serving(); v != nil {
 			v.broker.Store().SetPeerAlarm(slices.ContainsFunc(h.node.Status().Nodes, func(n cluster.NodeStatus) bool {
-				return n.Role != cluster.Leader && n.Running && n.Health.DiskAlarm
+				return n.Role != cluster.Leader && n.InSync && n.Health.DiskAlarm
 			}))
 			v.amqp.AlarmsChanged()
 		}

@@ -29,6 +29,7 @@ type simulation struct {
 	t      *testing.T
 	random *rand.Rand // the test's own goroutine uses it
 	dying  sync.WaitGroup
+	adjust func(*Config)
 
 	mu    sync.Mutex
 	nodes []*simNode
@@ -71,7 +72,7 @@ func simPeer(name string) Peer { return Peer{Name: name, Addr: name + ":1"} }
 
 func (s *simulation) config(n *simNode) Config {
 	return Config{
-		DataDir: s.t.TempDir(), AMQPAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0", PasswordHashing: auth.SHA256,
+		DataDir: s.t.TempDir(), AMQPAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0", KafkaAddr: "127.0.0.1:0", PasswordHashing: auth.SHA256,
 		Logger:      slog.New(slog.NewTextHandler(aboutNodes{s.t.Output()}, nil)).With("on", n.name),
 		QueueMemory: 64 << 10, DiskFreeLimit: 1 << 20, fs: n.disk, fileSize: 64 << 10,
 	}
@@ -95,6 +96,9 @@ func (s *simulation) start(i int) {
 		config.Cluster.Peers = append(config.Cluster.Peers, simPeer(s.node(j).name))
 	}
 	config.dial = func(ctx context.Context, _, addr string) (net.Conn, error) { return s.dial(ctx, n, addr) }
+	if s.adjust != nil {
+		s.adjust(&config)
+	}
 	server, err := Start(config)
 	check(s.t, err)
 	s.mu.Lock()

@@ -98,6 +98,7 @@ func (b *Broker) apply(c *change) {
 	for _, def := range c.Put.Bindings {
 		b.in(def.VHost, func(v *VHost) { v.putBinding(def) })
 	}
+	b.applyConsumed(c.Consumed)
 	b.applyTopics(c, released)
 }
 

@@ -265,7 +265,7 @@ func (s stored) Apply(data []byte) error {
 func (s stored) Snapshot(cut func()) ([]byte, error) {
 	s.changing.Lock()
 	cut()
-	all := change{Put: s.export(true), Topics: s.exportTopics()}
+	all := change{Put: s.export(true), Topics: s.exportTopics(), Consumed: s.consumed()}
 	s.changing.Unlock()
 	return all.encode(s.store.Replicated())
 }

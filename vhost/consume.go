@@ -60,6 +60,7 @@ func (s *Session) Consume(name string, sub queue.Subscription, arguments field.T
 	if err != nil {
 		return nil, q.explain(err)
 	}
+	q.noteConsumed()
 	return &Consumer{c, q, arguments, s}, nil
 }
 

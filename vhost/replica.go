@@ -88,15 +88,44 @@ func (b *Broker) endGrace() {
 		}
 		b.absent.sessions, b.absent.origins = nil, nil
 		for q := range b.allQueues {
-			if q.def.AutoDelete && !q.def.Durable && !q.def.Exclusive && q.inherited {
+			if q.consumed && q.inherited {
 				unused = append(unused, q)
 			}
 		}
 		return nil
 	})
 	for _, q := range unused {
-		q.deleteIfUnused(func() bool { return q.Stats().Ready == 0 })
+		q.deleteIfUnused(func() bool { return true })
 	}
+}
+
+// noteConsumed has a transient auto-delete queue go if its consumers are lost with a leader.
+func (q *Queue) noteConsumed() {
+	if b := q.vhost.broker; b.store.Replicated() && q.def.AutoDelete && !q.def.Durable && !q.def.Exclusive {
+		_ = b.updateNoWait(func(c *change) error { // it fails only if the node no longer leads
+			if !q.consumed && q.vhost.queues[q.def.Name] == q {
+				c.Consumed = []QueueDef{{VHost: q.def.VHost, Name: q.def.Name}}
+			}
+			return nil
+		})
+	}
+}
+
+func (b *Broker) applyConsumed(defs []QueueDef) {
+	for _, def := range defs {
+		if v := b.vhosts[def.VHost]; v != nil && v.queues[def.Name] != nil {
+			v.queues[def.Name].consumed = true
+		}
+	}
+}
+
+func (b *Broker) consumed() (defs []QueueDef) {
+	for q := range b.allQueues {
+		if q.consumed {
+			defs = append(defs, QueueDef{VHost: q.def.VHost, Name: q.def.Name})
+		}
+	}
+	return defs
 }
 
 // dropTransients deletes what only a cluster stores, from a directory that has left one.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -79,14 +80,13 @@ func (n *Node) join() error {
 	if err != nil {
 		return err
 	}
-	id, peers := newID(), slices.DeleteFunc(slices.Clone(n.config.Peers), func(p Peer) bool { return p.Name == own.Name })
+	id, began := newID(), time.Now()
 	for more := true; more; more = pause(n.ctx, joinInterval) {
 		asked := id
 		if own.HasData { // which joining would cost
 			asked = 0
 		}
-		answers, silent := n.ask(peers, asked)
-		why := strings.Join(silent, "; ")
+		answers, silent := n.ask(n.others(), asked)
 		for _, a := range answers {
 			if a.Formed && own.HasData {
 				return fmt.Errorf("%s is in a cluster already, and this node has data of its own: start it with an empty data directory, "+
@@ -94,23 +94,36 @@ func (n *Node) join() error {
 			} else if a.Cluster != 0 {
 				return n.becomeLearner(a.Cluster, id)
 			}
-			if a.Leader.Name != "" && !slices.ContainsFunc(peers, func(p Peer) bool { return p.Name == a.Leader.Name }) && a.Leader.Name != own.Name {
-				peers = append(peers, a.Leader)
-			}
+			n.noteCaller(a.Leader)
 		}
-		answers = append(answers, own)
-		if at := slices.IndexFunc(answers, func(a standing) bool { return a.Refusal != "" }); at >= 0 {
-			why = answers[at].Refusal
-		} else if slices.ContainsFunc(answers, func(a standing) bool { return a.Formed }) {
-			why = strings.TrimSuffix("it has no sound data, and waits for a majority of the others to take it in; "+why, "; ")
-		} else if why != "" {
-			why = "a new cluster waits for all its nodes; " + why
-		} else if why = notFounder(own, answers); why == "" {
+		why := obstacle(own, append(answers, own), strings.Join(silent, "; "))
+		// A few peers may be the wiped minority of a cluster that has grown, and that will call.
+		if why == "" && (own.HasData || len(own.Peers) > 2 || time.Since(began) > silence) {
 			return n.found(id)
 		}
-		n.setWaiting(why)
+		n.setWaiting(cmp.Or(why, "it is about to found a cluster"))
 	}
 	return nil
+}
+
+// noteCaller has a node that is no member ask one more.
+func (n *Node) noteCaller(p Peer) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if p.Name != "" && len(n.callers) < MaxNodes && !slices.Contains(n.callers, p) {
+		n.callers = append(n.callers, p)
+	}
+}
+
+func (n *Node) others() (peers []Peer) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, p := range slices.Concat(n.config.Peers, n.callers) {
+		if p.Name != n.config.Name && !slices.ContainsFunc(peers, func(q Peer) bool { return q.Name == p.Name }) {
+			peers = append(peers, p)
+		}
+	}
+	return peers
 }
 
 // newID stays clear of 0, and of the highest values, which Raft keeps for itself.
@@ -146,8 +159,20 @@ func (n *Node) ask(peers []Peer, id uint64) (answers []standing, silent []string
 	return answers, silent
 }
 
-// notFounder says why a node does not found the cluster of all, or "" if it does.
-func notFounder(own standing, all []standing) string {
+// obstacle says why a node does not found a cluster, given all that have answered
+// and why the others have not. It returns "" if it does.
+func obstacle(own standing, all []standing, silent string) string {
+	refusal := slices.IndexFunc(all, func(a standing) bool { return a.Refusal != "" })
+	switch {
+	case refusal >= 0:
+		return all[refusal].Refusal
+	case slices.ContainsFunc(all, func(a standing) bool { return a.Formed }):
+		return strings.TrimSuffix("it has no sound data, and waits for a majority of the others to take it in; "+silent, "; ")
+	case silent != "":
+		return "a new cluster waits for all its nodes; " + silent
+	case len(all) == 1 && !own.HasData:
+		return "it has no data and no peer: name the other nodes in --cluster-peers, or run it once as a single node"
+	}
 	var withData []string
 	for _, a := range all {
 		if !slices.Equal(a.Peers, own.Peers) {

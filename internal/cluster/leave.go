@@ -31,7 +31,8 @@ func Entries(dir vfs.FS, fileSize int64) (entries journal.Group, first journal.I
 }
 
 // Leave turns the directory of a stopped member into that of a single node, with
-// all that the member has. It can be run again if it is interrupted.
+// all that the member has. If it is interrupted, the directory is
+// either a single node's, or it can be run again.
 func Leave(dir vfs.FS, fileSize int64, owns func(file string) bool) (damage string, err error) {
 	if s, _ := loadState(vfs.Under(dir, filePrefix)); s != nil {
 		if err := s.finishInstall(dir, owns); err != nil {
@@ -49,8 +50,11 @@ func Leave(dir vfs.FS, fileSize int64, owns func(file string) bool) (damage stri
 	if err := writeDurably(dir, name, content); err != nil {
 		return "", err
 	}
-	if err := removeFiles(dir, func(name string) bool { return IsMember([]string{name}) }); err != nil {
-		return "", err
+	// In this order, a directory that still counts as a member's can be read as one.
+	for _, mark := range []string{damagedName, stateName, copyName} {
+		if err := removeFiles(dir, func(name string) bool { return name == filePrefix+mark }); err != nil {
+			return "", err
+		}
 	}
 	return damage, forget(dir, func(string) bool { return false })
 }

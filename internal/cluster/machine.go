@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"sync/atomic"
+	"time"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/tracker"
@@ -14,9 +15,12 @@ import (
 	"github.com/warren/warren/internal/vfs"
 )
 
-// keptFiles is how many files of the log a leader keeps for a node that is away.
-// Past that the node will be refilled.
-const keptFiles = 64
+const (
+	// keptFiles is how many files of the log are kept for a node that is away or stuck,
+	// and chasedFiles for one that has moved on within chasePatience. Past that it is refilled.
+	keptFiles, chasedFiles = 64, 1024
+	chasePatience          = 30 * time.Second
+)
 
 // Replica is the cluster's log, as one [Machine] sees it.
 type Replica struct {
@@ -209,7 +213,11 @@ func (m *member) neededAfter() uint64 {
 		if p.State == tracker.StateProbe {
 			has = min(p.Next-1, max(p.Match, w.Base.Index))
 		}
-		if m.hears(id) || has >= w.Base.Index && w.bytesAfter(has, w.Applied) < keptFiles*w.fileSize {
+		files := int64(keptFiles)
+		if peer := m.peers[id]; peer != nil && peer.chases(p.Match) && m.hears(id) {
+			files = chasedFiles
+		}
+		if has >= w.Base.Index && w.bytesAfter(has, w.Applied) < files*w.fileSize {
 			needed = min(needed, has)
 		}
 	})

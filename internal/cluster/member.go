@@ -21,6 +21,8 @@ const (
 	electionTicks = 10
 	// If its sockets close, the others stand in turns of campaignTurn instead.
 	campaignTurn = 100 * time.Millisecond
+	// syncPatience is how long a leader waits for its own disk before another takes over.
+	syncPatience = 5 * time.Second
 	// handOverTimeout is how long a leader that stops waits for its successor.
 	handOverTimeout = 2 * time.Second
 
@@ -34,6 +36,7 @@ type member struct {
 	node    *Node
 	id      uint64
 	cluster uint64
+	life    uint64
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
@@ -55,6 +58,7 @@ type member struct {
 	leaving  bool
 	caughtUp bool    // at some time since its start
 	changing bool    // a change of membership has been proposed
+	unfilled error   // why the last refill did not arrive
 	incoming *refill // while Raft is being offered it
 	install  *state  // to save, once the member has stopped
 
@@ -65,6 +69,7 @@ type member struct {
 // responses are Raft's, for when an entry of the member's journal is synced.
 type responses struct {
 	at       journal.Index
+	since    time.Time
 	messages []*pb.Message
 }
 
@@ -72,7 +77,7 @@ func startMember(n *Node, w *wal) (*member, error) {
 	if err := w.journal.Start(w.Next); err != nil {
 		return nil, err
 	}
-	m := &member{node: n, id: w.ID, cluster: w.Cluster, wal: w, ledAt: time.Now(), peers: map[uint64]*peer{}, applicable: newSignal(), retirable: newSignal()}
+	m := &member{node: n, id: w.ID, cluster: w.Cluster, life: newID(), wal: w, ledAt: time.Now(), peers: map[uint64]*peer{}, applicable: newSignal(), retirable: newSignal()}
 	var err error
 	m.raft, err = raft.NewRawNode(&raft.Config{
 		ID: w.ID, Storage: w, Applied: w.Applied, Logger: raftLogger{n.log}, ElectionTick: electionTicks, HeartbeatTick: 1,
@@ -152,7 +157,7 @@ func (m *member) route(msg *pb.Message) {
 	case to == raft.LocalAppendThread:
 		at := m.wal.write(msg)
 		if len(msg.Responses) > 0 {
-			m.unsynced = append(m.unsynced, responses{at, msg.Responses})
+			m.unsynced = append(m.unsynced, responses{at, time.Now(), msg.Responses})
 			m.wal.journal.Notify(at, m.wal.changed)
 		}
 	case to == raft.LocalApplyThread:
@@ -235,6 +240,9 @@ func (m *member) keepTime() {
 		if m.raft.Tick(); m.leader != raft.None {
 			m.ledAt = time.Now()
 		}
+		if heir := m.heir(); m.diskHangs() && heir != raft.None {
+			m.raft.TransferLeader(heir)
+		}
 		if m.reconcile(); tick%reportTicks == 0 {
 			m.report(health)
 		}
@@ -244,6 +252,10 @@ func (m *member) keepTime() {
 		case <-m.ctx.Done():
 		}
 	}
+}
+
+func (m *member) diskHangs() bool {
+	return len(m.unsynced) > 0 && time.Since(m.unsynced[0].since) > syncPatience
 }
 
 // receive hands Raft a message from another node.

@@ -10,7 +10,8 @@
 //     all that any earlier leader confirmed.
 //   - A node that has lost or damaged anything never votes again under its id. It
 //     keeps its files until a leader has taken it in anew, as a learner.
-//   - A cluster is founded only when every peer answers, and none is in one.
+//   - A cluster is founded only when every peer answers, and none is in one. A node
+//     with no peer founds one only from data, since it may be a member that was wiped.
 //
 // Lock order: member.mu, then Node.mu. Nothing waits for the broker or the
 // network under either.
@@ -26,6 +27,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/warren/warren/internal/journal"
@@ -90,6 +92,7 @@ type Node struct {
 	formed  bool    // the directory is a member's, if only a damaged one's
 	hasData bool    // the directory is a single node's
 	waiting string  // why there is no member
+	callers []Peer  // members of some cluster that have called while there was no member
 	view    *view
 	relays  map[net.Conn]string // to the names of the nodes that opened them
 }
@@ -110,7 +113,11 @@ func Start(config Config) (*Node, error) {
 	n.running.Go(n.accept)
 	n.running.Go(func() {
 		for n.ctx.Err() == nil && n.err == nil {
-			n.err = n.live()
+			if n.err = n.live(); errors.Is(n.err, syscall.EMFILE) || errors.Is(n.err, syscall.ENFILE) {
+				n.log.Error("out of descriptors; this node takes a moment out of its cluster", "error", n.err)
+				n.err = nil
+				pause(n.ctx, time.Second)
+			}
 		}
 		if n.err != nil {
 			n.setWaiting("it has failed: " + n.err.Error())

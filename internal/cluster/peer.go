@@ -36,7 +36,14 @@ type peer struct {
 
 	heardAt   time.Time
 	health    Health
+	life      uint64
 	refilling bool
+	match     uint64
+	movedAt   time.Time // when match last changed, or a refill arrived
+
+	line      context.Context // of the present streams
+	hangUp    context.CancelFunc
+	dialledAt time.Time
 }
 
 // frame holds one of the two.
@@ -56,6 +63,7 @@ func (m *member) peer(id uint64) *peer {
 func (m *member) addPeer(id uint64, known Peer) {
 	p := &peer{Peer: Peer{known.Name, m.node.addrOf(known)}, id: id, entries: make(chan frame, 2*maxInflight), control: make(chan frame, maxInflight)}
 	p.ctx, p.end = context.WithCancel(m.ctx)
+	p.line, p.hangUp = context.WithCancel(p.ctx)
 	m.peers[id] = p
 	m.running.Go(func() { m.writeStream(p, p.entries) })
 	m.running.Go(func() { m.writeStream(p, p.control) })
@@ -69,6 +77,22 @@ func (m *member) dropPeers() {
 			delete(m.peers, id)
 		}
 	}
+}
+
+// redial opens the streams anew. To a host that is gone, small writes go on
+// succeeding for minutes.
+func (p *peer) redial() {
+	p.hangUp()
+	p.line, p.hangUp = context.WithCancel(p.ctx)
+	p.dialledAt = time.Now()
+}
+
+// chases reports whether a follower that has come so far is on its way.
+func (p *peer) chases(match uint64) bool {
+	if match != p.match {
+		p.match, p.movedAt = match, time.Now()
+	}
+	return p.refilling || time.Since(p.movedAt) < chasePatience
 }
 
 // send reports false if the message had to be dropped.
@@ -89,7 +113,7 @@ func offer(queue chan frame, f frame) bool {
 }
 
 func (m *member) helloTo(p *peer, k kind) hello {
-	return hello{Kind: k, Cluster: m.cluster, ID: m.id, To: p.id}
+	return hello{Kind: k, Cluster: m.cluster, ID: m.id, To: p.id, Life: m.life}
 }
 
 // writeStream sends what is queued, and drops what it cannot: Raft sends it again.
@@ -101,8 +125,11 @@ func (m *member) writeStream(p *peer, queue chan frame) {
 		case <-p.ctx.Done():
 			return
 		}
-		if conn, err := m.node.dial(p.ctx, p.Addr, m.helloTo(p, streamKind)); err == nil {
-			pump(p.ctx, conn, first, queue)
+		m.mu.Lock()
+		line := p.line
+		m.mu.Unlock()
+		if conn, err := m.node.dial(line, p.Addr, m.helloTo(p, streamKind)); err == nil {
+			pump(line, conn, first, queue)
 		}
 		if !pause(p.ctx, redialDelay) || !m.lock() {
 			return
@@ -129,7 +156,7 @@ func pump(ctx context.Context, conn *tls.Conn, f frame, queue chan frame) {
 		for len(queue) > 0 && len(out) < writeSize {
 			out = (<-queue).appendTo(out)
 		}
-		_, err := steady{conn}.Write(out)
+		_, err := steady{conn, stallTimeout}.Write(out)
 		if buffer.Bytes.Put(out); err != nil {
 			return
 		}
@@ -141,12 +168,20 @@ func pump(ctx context.Context, conn *tls.Conn, f frame, queue chan frame) {
 	}
 }
 
-// steady is a connection whose writes fail when they stop making progress.
-type steady struct{ net.Conn }
+// steady is a connection whose reads and writes fail when they stop making progress.
+type steady struct {
+	net.Conn
+	patience time.Duration
+}
+
+func (c steady) Read(p []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(c.patience)) // a socket that refuses fails the read too
+	return c.Conn.Read(p)
+}
 
 func (c steady) Write(data []byte) (written int, err error) {
 	for piece := range slices.Chunk(data, writeSize) {
-		_ = c.SetWriteDeadline(time.Now().Add(stallTimeout)) // a socket that refuses fails the write too
+		_ = c.SetWriteDeadline(time.Now().Add(c.patience)) // a socket that refuses fails the write too
 		n, err := c.Conn.Write(piece)
 		if written += n; err != nil {
 			return written, err
@@ -199,5 +234,10 @@ func (m *member) meet(h *hello) {
 		if m.peer(h.ID) == nil {
 			m.addPeer(h.ID, h.From)
 		}
+		p := m.peers[h.ID]
+		if p.life != 0 && p.life != h.Life { // it may be on another host now
+			p.redial()
+		}
+		p.life = h.Life
 	}
 }

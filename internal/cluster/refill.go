@@ -22,10 +22,13 @@ import (
 // beside its own, and offers Raft the snapshot that they stand for.
 
 const (
-	// refillPatience is how long either side waits for the other's disk.
-	refillPatience = 5 * time.Minute
+	// refillPatience is how long the receiver waits for the leader to check its files.
+	refillPatience = time.Hour
 	refillPause    = time.Second // after a failure
+	spareFiles     = 4           // that a refill leaves room for
 )
+
+var errNoRoom = errors.New("its disk has no room for the leader's files beside its own; free some, or empty its data directory")
 
 type refill struct {
 	Term       uint64
@@ -52,7 +55,9 @@ func (m *member) startRefill(msg *pb.Message) {
 		}
 		if m.lock() {
 			defer m.unlock()
-			p.refilling = false
+			if p.refilling = false; outcome == raft.SnapshotFinish {
+				p.movedAt = time.Now()
+			}
 			m.raft.ReportSnapshot(p.id, outcome)
 		}
 	})
@@ -75,7 +80,7 @@ func (m *member) sendRefill(p *peer, machine Machine, term uint64) error {
 		}
 	}()
 	m.node.log.Info("refilling a node", "node", p.Name)
-	out := bufio.NewWriterSize(conn, writeSize)
+	out := bufio.NewWriterSize(steady{conn, chasePatience}, writeSize)
 	r, err := m.archive(out, machine)
 	if err != nil {
 		return err
@@ -85,7 +90,7 @@ func (m *member) sendRefill(p *peer, machine Machine, term uint64) error {
 		return err
 	}
 	var staged bool
-	return readCBOR(conn, &staged)
+	return readCBOR(steady{conn, chasePatience}, &staged)
 }
 
 func (m *member) archive(out io.Writer, machine Machine) (*refill, error) {
@@ -124,10 +129,15 @@ func (m *member) receiveRefill(conn net.Conn, h *hello) {
 	m.meet(h)
 	r := &refill{stage: fmt.Sprintf("%s%016x-", stagePrefix, newID())}
 	stage := vfs.Under(m.wal.dir, r.stage)
-	err := r.receive(conn, stage)
+	err := r.receive(conn, stage, spareFiles*m.wal.fileSize)
 	if err == nil {
 		err = writeCBOR(conn, new(true))
 	}
+	m.mu.Lock()
+	if m.unfilled = nil; errors.Is(err, errNoRoom) {
+		m.unfilled = err
+	}
+	m.mu.Unlock()
 	if err != nil {
 		m.node.log.Warn("a refill did not arrive whole", "error", err)
 	} else if m.offerRefill(r, h.ID) {
@@ -136,8 +146,8 @@ func (m *member) receiveRefill(conn net.Conn, h *hello) {
 	_ = removeFiles(stage, func(string) bool { return true }) // or the next start does
 }
 
-func (r *refill) receive(conn net.Conn, stage vfs.FS) error {
-	in := bufio.NewReaderSize(patient{conn}, writeSize)
+func (r *refill) receive(conn net.Conn, stage vfs.FS, spare int64) error {
+	in := bufio.NewReaderSize(steady{conn, refillPatience}, writeSize)
 	for archive := tar.NewReader(in); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -147,6 +157,9 @@ func (r *refill) receive(conn net.Conn, stage vfs.FS) error {
 		}
 		if strings.ContainsAny(header.Name, `/\`) {
 			return fmt.Errorf("%q is not the name of a file", header.Name)
+		}
+		if free, err := stage.Free(); err == nil && free < header.Size+spare {
+			return errNoRoom
 		}
 		f, err := stage.Create(header.Name)
 		if err != nil {
@@ -164,14 +177,6 @@ func (r *refill) receive(conn net.Conn, stage vfs.FS) error {
 		return err
 	}
 	return stage.SyncDir()
-}
-
-// patient is a connection whose reads fail when they stop making progress.
-type patient struct{ net.Conn }
-
-func (c patient) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(refillPatience)) // a socket that refuses fails the read too
-	return c.Conn.Read(p)
 }
 
 // offerRefill reports whether Raft has taken it.

@@ -18,9 +18,10 @@ import (
 // A member's files all start with filePrefix: a journal, and these.
 const (
 	filePrefix  = "raft-"
-	stateName   = "state"     // a [state] in CBOR, then its CRC-32C
-	damagedName = "damaged"   // says why the member is over
-	stagePrefix = "incoming-" // and an id: the files of a refill
+	stateName   = "state"      // a [state] in CBOR, then its CRC-32C
+	copyName    = "state-copy" // of that, for [Leave]
+	damagedName = "damaged"    // says why the member is over
+	stagePrefix = "incoming-"  // and an id: the files of a refill
 )
 
 var (
@@ -30,7 +31,9 @@ var (
 
 // IsMember reports whether a directory with these files is that of a cluster's node.
 func IsMember(files []string) bool {
-	return slices.Contains(files, filePrefix+stateName) || slices.Contains(files, filePrefix+damagedName)
+	return slices.ContainsFunc(files, func(name string) bool {
+		return name == filePrefix+stateName || name == filePrefix+copyName || name == filePrefix+damagedName
+	})
 }
 
 // state is all of a member that the journal from From on does not say.
@@ -84,12 +87,26 @@ func (s *state) save(own vfs.FS) error {
 	if err != nil {
 		return err
 	}
-	return writeDurably(own, stateName, le.AppendUint32(data, crc32.Checksum(data, castagnoli)))
+	data = le.AppendUint32(data, crc32.Checksum(data, castagnoli))
+	if err := writeDurably(own, stateName, data); err != nil {
+		return err
+	}
+	return writeDurably(own, copyName, data)
 }
 
-// loadState returns nil if there is none.
+// loadState returns nil if there is none. With a [damageError] it returns the copy, if that is intact.
 func loadState(own vfs.FS) (*state, error) {
-	data, err := vfs.ReadFile(own, stateName)
+	s, err := readState(own, stateName)
+	if _, damaged := errors.AsType[*damageError](err); damaged || s == nil && err == nil {
+		if s, _ = readState(own, copyName); s != nil && err == nil {
+			err = damagef("%s is missing", filePrefix+stateName)
+		}
+	}
+	return s, err
+}
+
+func readState(own vfs.FS, name string) (*state, error) {
+	data, err := vfs.ReadFile(own, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -97,7 +114,7 @@ func loadState(own vfs.FS) (*state, error) {
 	}
 	end := len(data) - crc32.Size
 	if end < 0 || le.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli) {
-		return nil, damagef("%s: the checksum does not match", filePrefix+stateName)
+		return nil, damagef("%s: the checksum does not match", filePrefix+name)
 	}
 	s := new(state)
 	return s, decode(data[:end], s)

@@ -24,7 +24,13 @@ type Health struct {
 	MemoryUsed, MemoryLimit int64
 	DiskFree, DiskFreeLimit int64
 	MemoryAlarm, DiskAlarm  bool
-	KafkaAddr               string // as it advertises
+	Kafka, KafkaTLS         Advertised
+}
+
+// Advertised is where clients dial a node, or zero.
+type Advertised struct {
+	Host string
+	Port int32
 }
 
 type report struct {
@@ -59,6 +65,7 @@ type NodeStatus struct {
 	Peer
 	Number   int32 // from 1, and never that of another name
 	Role     Role
+	Votes    bool // or did, before it lost its data
 	Running  bool
 	InSync   bool
 	Lag      uint64 // committed Raft entries that it lacks
@@ -92,6 +99,8 @@ func (m *member) report(health Health) {
 		}
 		if time.Since(p.heardAt) < abandonAfter {
 			heard = append(heard, p.Name)
+		} else if time.Since(p.dialledAt) > abandonAfter {
+			p.redial()
 		}
 	}
 	if m.leader == m.id {
@@ -116,7 +125,10 @@ func (m *member) hear(h *hello, r *report) {
 	}
 	p := m.peers[h.ID]
 	if p.heardAt, p.health = time.Now(), r.Health; r.Term == m.term {
-		m.keepAfter, m.caughtUp = r.KeepAfter, m.caughtUp || slices.Contains(r.InSync, m.id)
+		m.keepAfter = r.KeepAfter
+		if slices.Contains(r.InSync, m.id) {
+			m.caughtUp, m.unfilled = true, nil
+		}
 	}
 }
 
@@ -148,6 +160,7 @@ func (n *Node) Status() Status {
 	status.Term = m.term
 	for _, s := range w.Membership.Roster.Seats {
 		node := NodeStatus{Peer: Peer{s.Name, n.addrOf(s.Peer)}, Number: s.Number, Role: Follower, Running: m.hears(s.ID)}
+		node.Votes = s.Replaces != 0 || slices.Contains(w.Membership.Voters, s.ID)
 		switch p := progress[s.ID]; {
 		case s.ID == 0:
 			node.Role = Invited
@@ -190,6 +203,10 @@ func (n *Node) Trouble() string {
 	switch running := m.countHeard(members.Voters); {
 	case members.Index > 0 && members.Roster.withID(m.id) == nil:
 		why = "has been removed from its cluster; empty its data directory before it is added again"
+	case m.diskHangs():
+		why = "waits for its disk, which does not answer"
+	case m.unfilled != nil:
+		why = "cannot be filled: " + m.unfilled.Error()
 	case !slices.Contains(members.Voters, m.id):
 		why = "is being filled by the cluster's leader"
 	case members.Roster.Founders > 0:

@@ -69,6 +69,7 @@ type hello struct {
 	Kind            kind
 	From            Peer
 	Cluster, ID, To uint64
+	Life            uint64 // changes when the member is started anew
 	Protocol        string `cbor:",omitempty"` // of a relay, as is Preface
 	Preface         []byte `cbor:",omitempty"`
 }
@@ -136,6 +137,9 @@ func (n *Node) serve(socket net.Conn) {
 		return
 	}
 	m := n.current()
+	if m == nil {
+		n.noteCaller(h.From)
+	}
 	if m == nil || h.Cluster != m.cluster || h.Kind != relayKind && h.To != m.id {
 		return
 	}

@@ -55,9 +55,9 @@ type slot struct {
 func readWAL(dir vfs.FS, fileSize int64) (*wal, error) {
 	w := &wal{dir: vfs.Under(dir, filePrefix), fileSize: fileSize, changed: newSignal()}
 	w.journal = journal.New(w.dir, fileSize, w.changed.Wake)
-	saved, err := loadState(w.dir)
-	if err != nil {
-		return nil, err
+	saved, unsound := loadState(w.dir)
+	if saved == nil && unsound != nil {
+		return nil, unsound
 	}
 	if w.From = 1; saved != nil {
 		w.state = *saved
@@ -65,6 +65,7 @@ func readWAL(dir vfs.FS, fileSize int64) (*wal, error) {
 	if err := w.journal.Replay(w.From, w); err != nil {
 		return nil, err
 	}
+	w.fail(unsound)
 	if why, err := vfs.ReadFile(w.dir, damagedName); !errors.Is(err, fs.ErrNotExist) {
 		w.fail(damagef("%s", why))
 	}

@@ -72,8 +72,8 @@ func NewLog() *Log {
 
 // SkipTo tells a log that is not running that all below next is durable.
 func (l *Log) SkipTo(next Index) {
+	l.synced.Store(uint64(next - 1)) // first, so that all below Next is durable at every instant
 	l.next.Store(uint64(next))
-	l.synced.Store(uint64(next - 1))
 }
 
 // Run starts the goroutine that passes each group to write, which must not keep

@@ -24,13 +24,14 @@ type backlog struct {
 	start, end uint64   // positions
 	sent       uint64   // to the present leader; no piece from here on is given back
 	keep       uint64
+	limit      uint64 // on what is kept
 	eof        bool
 	closed     bool
 	draining   bool // no leader will want more
 }
 
 func newBacklog() *backlog {
-	b := new(backlog)
+	b := &backlog{limit: handshakeFrameMax}
 	b.changed.L = &b.mu
 	return b
 }
@@ -42,7 +43,7 @@ func (b *backlog) update(change func()) {
 	change()
 	for len(b.pieces) > 0 {
 		next := b.start + uint64(len(b.pieces[0]))
-		if !b.draining && (next > b.sent || next > b.keep && b.end-b.start <= maxBacklog) {
+		if !b.draining && (next > b.sent || next > b.keep && b.end-b.start <= b.limit) {
 			break
 		}
 		buffer.Bytes.Put(b.pieces[0])
@@ -121,8 +122,14 @@ func (b *backlog) unsent() []byte {
 	return out
 }
 
-// drop gives up what precedes a position.
-func (b *backlog) drop(keep uint64) { b.update(func() { b.keep = keep }) }
+// drop gives up what precedes a position, which is 0 until the client has signed in.
+func (b *backlog) drop(keep uint64) {
+	b.update(func() {
+		if b.keep = keep; keep > 0 {
+			b.limit = maxBacklog
+		}
+	})
+}
 
 // has reports whether all from a position on is there, and keeps it so.
 func (b *backlog) has(position uint64) (has bool) {

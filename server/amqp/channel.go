@@ -33,6 +33,7 @@ type channel struct {
 	relayed      channelState // as the gateway knows it
 	reported     bool
 	voidTags     uint64 // deliveries up to this one were an earlier leader's
+	voidOpen     bool   // and some of those were unacknowledged
 
 	// conn.mu guards these. Only the reader writes the first three.
 	confirm       bool

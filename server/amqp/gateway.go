@@ -111,7 +111,7 @@ func (p *passage) relay(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if p.answered && (p.pinned || !p.input.has(p.state.Keep)) {
+		if p.answered && p.pinned || !p.input.has(p.state.Keep) {
 			return errPinned
 		}
 	}

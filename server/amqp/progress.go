@@ -53,6 +53,7 @@ type channelState struct {
 	Closing           bool
 	Confirm           bool
 	Tx, TxSettled     bool
+	Unacked           bool
 	Prefetch, Window  int
 	LastQueue         string
 	LastTag, Answered uint64

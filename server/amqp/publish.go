@@ -150,7 +150,7 @@ func (ch *channel) passOverRepeat() bool {
 	repeated, inDoubt := ch.conn.relay.repeats()
 	switch {
 	case !repeated:
-		ch.conn.relay.advance()
+		ch.conn.advance()
 		return false
 	case inDoubt:
 		ch.positions = append(ch.positions, doubtful)

@@ -88,9 +88,11 @@ func (r *relay) repeats() (repeated, doubtful bool) {
 }
 
 // advance notes that the present frame takes effect with the next commit.
-func (r *relay) advance() {
-	if r != nil {
-		r.origin.Position = r.at
+func (c *conn) advance() {
+	if r := c.relay; r != nil {
+		if r.origin.Position = max(r.origin.Position, r.at); c.parked != nil { // it overtakes publishes
+			r.doubt()
+		}
 	}
 }
 
@@ -108,9 +110,7 @@ func (c *conn) once() error {
 		return faultf(wire.PreconditionFailed, "the cluster's leader changed during this method, which may or may not have taken effect")
 	}
 	if r != nil {
-		if r.advance(); c.parked != nil || r.unparking { // it has overtaken publishes
-			r.doubt()
-		}
+		c.advance()
 		c.server.broker.Store().LogOrigin(r.origin)
 	}
 	return nil
@@ -156,6 +156,7 @@ func (r *relay) behind() bool {
 func (ch *channel) state() channelState {
 	s := channelState{
 		Number: ch.number, Closing: ch.closing, Confirm: ch.confirm, Tx: ch.tx != nil, TxSettled: ch.tx != nil && (ch.tx.stale || len(ch.tx.settled) > 0),
+		Unacked:  ch.unacked.count > 0 || ch.voidOpen,
 		Prefetch: ch.prefetch, Window: ch.window.Limit(), LastQueue: ch.lastQueue, LastTag: ch.lastTag, Answered: ch.confirms.answered, From: ch.gatheredFrom,
 	}
 	if waiting := ch.confirms.waiting; len(waiting) > 0 {

@@ -54,6 +54,7 @@ func (c *conn) resumeChannel(s channelState) error {
 	c.mu.Lock()
 	ch.relayed, ch.closing, ch.lastQueue, ch.confirm, ch.prefetch, ch.transactional = s, s.Closing, s.LastQueue, s.Confirm, s.Prefetch, s.Tx
 	ch.lastTag, ch.voidTags, ch.confirms.published, ch.confirms.answered = s.LastTag, s.LastTag, s.Answered, s.Answered
+	ch.voidOpen = s.Unacked
 	c.mu.Unlock()
 	if ch.window.SetLimit(s.Window); s.Tx {
 		ch.tx = &transaction{stale: s.TxSettled}

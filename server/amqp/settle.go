@@ -56,10 +56,11 @@ func (c *conn) resolveAcks() error {
 func (ch *channel) settle(first, last uint64, multiple bool, outcome queue.Outcome) (err error) {
 	ch.conn.mu.Lock()
 	defer ch.conn.mu.Unlock()
+	if ch.tx != nil && (first > 0 && first <= ch.voidTags || multiple && ch.voidOpen) {
+		ch.tx.stale = true
+	}
+	ch.voidOpen = ch.voidOpen && !multiple
 	if first > 0 && first <= ch.voidTags { // they have been requeued
-		if ch.tx != nil {
-			ch.tx.stale = true
-		}
 		if first = ch.voidTags + 1; last < first {
 			return nil
 		}

@@ -58,7 +58,7 @@ func (ch *channel) commitTx() error {
 	case tx.stale:
 		return faultf(wire.PreconditionFailed, "the transaction is rolled back: the cluster's leader has changed, and what it settles is being delivered again")
 	default:
-		c.relay.advance()
+		c.advance()
 		c.relay.stamp(&tx.batch)
 		receipt, tx.settled = tx.batch.CommitAtomically(), nil
 	}
