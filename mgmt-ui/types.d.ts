@@ -186,6 +186,22 @@ declare namespace Api {
     priority: number;
     definition: Table;
   }
+  interface Shovel extends Named {
+    state: "starting" | "running" | "paused" | "terminated";
+    blocked_status: "running" | "blocked";
+    reason?: string;
+    owner?: string;
+    forwarded: number;
+    unroutable: number;
+    src_uri: string;
+    src_queue?: string;
+    src_exchange?: string;
+    src_exchange_key?: string;
+    dest_uri: string;
+    dest_queue?: string;
+    dest_exchange?: string;
+    dest_exchange_key?: string;
+  }
   interface Preview {
     queues: string[];
     exchanges: string[];

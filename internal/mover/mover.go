@@ -18,8 +18,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// grace is how long a mover that is told to stop goes on with what it holds.
-const grace = 10 * time.Second
+// Grace is how long a mover that is told to stop goes on with what it holds.
+const Grace = 10 * time.Second
 
 // Sink is where messages go.
 type Sink interface {
@@ -49,10 +49,12 @@ type Mover struct {
 	Limit int64
 	// Enough is asked whether to stop after each batch, and often while none comes.
 	Enough func(idle time.Duration) bool
+	// Hurry, if set, cuts [Grace] short when it ends.
+	Hurry context.Context
 	// Moved is told of the messages that have become safe.
 	Moved func([]*Message)
 	// Retry is told of a failure of the sink, and says whether to try again, and when.
-	Retry func(err error, failingFor time.Duration) (pause time.Duration, again bool)
+	Retry func(err error) (pause time.Duration, again bool)
 }
 
 // run is the state of one [Mover.Run].
@@ -67,9 +69,12 @@ type run struct {
 // Run moves messages until it has enough, fails, or ctx ends, which is no error
 // if all that was taken has been delivered. After an error the connection may be closed.
 func (m *Mover) Run(ctx context.Context) error {
-	work, cancel := outlasting(ctx, grace)
+	work, cancel := Outlasting(ctx, Grace)
 	defer cancel()
-	hangUp, cancelHangUp := outlasting(work, closeTimeout)
+	if m.Hurry != nil {
+		defer context.AfterFunc(m.Hurry, cancel)()
+	}
+	hangUp, cancelHangUp := Outlasting(work, closeTimeout)
 	defer cancelHangUp()
 	defer m.From.AbortOn(hangUp)()
 
@@ -86,11 +91,11 @@ func (m *Mover) Run(ctx context.Context) error {
 	if err = r.move(); err != nil && !m.Stream {
 		err = errors.Join(err, r.rescue(hangUp))
 	}
-	return cmp.Or(err, r.source.close())
+	return cmp.Or(err, r.close())
 }
 
-// outlasting returns a context that ends some time after ctx.
-func outlasting(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+// Outlasting returns a context that ends some time after ctx.
+func Outlasting(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
 	later, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	forget := context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
 	return later, func() {
@@ -171,12 +176,12 @@ func (r *run) deliver() error {
 
 // persist calls try until it succeeds, or there is no more reason to wait.
 func (r *run) persist(try func() error) error {
-	for start := time.Now(); ; {
+	for {
 		err := try()
 		if err == nil || r.stop.Err() != nil {
 			return err
 		}
-		pause, again := r.Retry(err, time.Since(start))
+		pause, again := r.Retry(err)
 		if !again {
 			return err
 		}

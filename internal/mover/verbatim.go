@@ -15,9 +15,9 @@ import (
 )
 
 // verbatim is a socket that hides properties from amqp091-go. That library would
-// shuffle the headers, drop cluster_id, a priority of 0 and whatever is empty,
-// and hang up on the 64-bit integers of Python's clients. So in the content headers
-// that it reads and writes, all properties are one nameless header of bytes.
+// shuffle the headers, merge those of one name, and drop cluster_id, a priority of
+// 0 and whatever is empty. So in the content headers that it reads and writes, all
+// properties are one nameless header of bytes.
 type verbatim struct {
 	net.Conn
 
@@ -83,7 +83,8 @@ func (v *verbatim) beginFrame() error {
 	be.PutUint32(w[3:], size+wrapperSize)
 	w = be.AppendUint32(be.AppendUint16(w, headersFlag), 1+1+4+properties)
 	w = be.AppendUint32(append(w, 0, 'x'), properties)
-	v.wrapped = append(w, frame[frameStart+contentStart:]...)
+	w = append(w, frame[frameStart+contentStart:]...)
+	v.wrapped = w
 	return nil
 }
 
@@ -92,8 +93,8 @@ func (v *verbatim) Write(p []byte) (int, error) {
 		v.greeted = true
 		return v.Conn.Write(p)
 	}
-	rest, out := append(v.partial, p...), v.out[:0]
-	whole := rest
+	v.partial = append(v.partial, p...)
+	rest, out := v.partial, v.out[:0]
 	for {
 		f, size, err := wire.ParseFrame(rest, math.MaxInt32)
 		if err != nil {
@@ -109,9 +110,10 @@ func (v *verbatim) Write(p []byte) (int, error) {
 		}
 		rest = rest[size:]
 	}
-	if v.partial, v.out = append(whole[:0], rest...), out; len(out) == 0 {
+	if len(out) == 0 {
 		return len(p), nil
 	}
+	v.partial, v.out = v.partial[:copy(v.partial, rest)], out
 	_, err := v.Conn.Write(out)
 	return len(p), err
 }

@@ -26,9 +26,9 @@ func TestEachTagSeesWhatItMayUse(t *testing.T) {
 		resources, policies bool
 	}{
 		{"management", "Policies,Limits", false, false},
-		{"policymaker", "Policies,Limits", false, true},
-		{"monitoring", "Virtual hosts,Policies,Limits", true, false},
-		{"administrator", "Users,Virtual hosts,Policies,Limits,Definitions", true, true},
+		{"policymaker", "Policies,Limits,Shovels", false, true},
+		{"monitoring", "Virtual hosts,Policies,Limits,Shovels", true, false},
+		{"administrator", "Users,Virtual hosts,Policies,Limits,Shovels,Definitions", true, true},
 	} {
 		call(t, b, http.MethodPut, "users/"+tc.tag, fmt.Sprintf(`{"password":"secret","tags":%q}`, tc.tag))
 		call(t, b, http.MethodPut, "permissions/%2F/"+tc.tag, `{"configure":".*","write":".*","read":".*"}`)

@@ -17,6 +17,7 @@ import { OverviewPage } from "./pages/overview.js";
 import { PoliciesPage } from "./pages/policies.js";
 import { QueuePage } from "./pages/queue.js";
 import { QueuesPage } from "./pages/queues.js";
+import { ShovelsPage } from "./pages/shovels.js";
 import { SignInPage } from "./pages/signin.js";
 import { TopologyPage } from "./pages/topology.js";
 import { UserPage, UsersPage } from "./pages/users.js";
@@ -49,6 +50,7 @@ const ADMIN = [
   { path: "vhosts", label: "Virtual hosts", list: VhostsPage, item: VhostPage, allowed: may.monitor },
   { path: "policies", label: "Policies", list: PoliciesPage },
   { path: "limits", label: "Limits", list: LimitsPage },
+  { path: "shovels", label: "Shovels", list: ShovelsPage, allowed: () => may.setPolicies() || may.monitor() },
   { path: "definitions", label: "Definitions", list: DefinitionsPage, allowed: may.administer },
 ];
 

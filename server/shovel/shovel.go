@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"reflect"
 	"sync"
 	"time"
@@ -19,8 +18,12 @@ import (
 	"github.com/warren/warren/vhost"
 )
 
-// refusedPause is how long a shovel waits for room in a full destination.
-const refusedPause = 250 * time.Millisecond
+const (
+	// refusedPause is how long a shovel waits for room in a full destination.
+	refusedPause = 250 * time.Millisecond
+	// closeGrace is how long shovels may keep a broker from stopping, or a deposed leader from following.
+	closeGrace = 2 * time.Second
+)
 
 // shovel is one parameter at work. A change to it makes a new shovel.
 type shovel struct {
@@ -51,7 +54,7 @@ func (s *shovel) define() bool {
 		s.def, err = define(given)
 	}
 	s.status = model.Shovel{
-		Name: s.name, VHost: s.vhost, Type: "dynamic", Owner: given.Owner, BlockedStatus: "running", SrcProtocol: protocol, DestProtocol: protocol,
+		Name: s.name, VHost: s.vhost, Type: "dynamic", Owner: given.Owner, SrcProtocol: protocol, DestProtocol: protocol,
 		SrcQueue: given.SrcQueue, SrcExchange: given.SrcExchange, SrcExchangeKey: given.SrcExchangeKey,
 		DestQueue: given.DestQueue, DestExchange: given.DestExchange, DestExchangeKey: given.DestExchangeKey,
 	}
@@ -85,14 +88,18 @@ func (s *shovel) update(use func(*model.Shovel)) {
 	use(&s.status)
 }
 
+func blockedStatus(blocked bool) string {
+	if blocked {
+		return "blocked"
+	}
+	return "running"
+}
+
 // enter sets the state, and logs it unless it is the same again.
 func (s *shovel) enter(state string, cause error) {
-	reason, blocked, level := "", "running", slog.LevelInfo
+	reason, blocked := "", blockedStatus(errors.Is(cause, mover.ErrRefused))
 	if cause != nil {
-		reason, level = cause.Error(), slog.LevelWarn
-	}
-	if errors.Is(cause, mover.ErrRefused) {
-		blocked = "blocked"
+		reason = cause.Error()
 	}
 	changed := false
 	s.update(func(status *model.Shovel) {
@@ -100,8 +107,13 @@ func (s *shovel) enter(state string, cause error) {
 			status.State, status.Reason, status.BlockedStatus, status.Timestamp = state, reason, blocked, time.Now().UTC().Format(time.DateTime)
 		}
 	})
-	if changed && state != model.ShovelStarting {
-		s.runner.config.Logger.Log(context.Background(), level, "shovel "+state, "vhost", s.vhost, "name", s.name, "reason", reason)
+	if !changed || state == model.ShovelStarting {
+		return
+	}
+	if logger := s.runner.config.Logger.With("vhost", s.vhost, "name", s.name); cause == nil {
+		logger.Info("shovel " + state)
+	} else {
+		logger.Warn("shovel "+state, "reason", reason)
 	}
 }
 
@@ -147,9 +159,11 @@ func (s *shovel) session(ctx context.Context, sink *mover.Publisher) error {
 		return &mover.SourceError{Err: err}
 	}
 	defer from.Close()
+	hurry, cancel := mover.Outlasting(s.runner.ctx, closeGrace)
+	defer cancel()
 	m := &mover.Mover{
 		From: from, Arguments: mover.Arguments(s.def.SrcConsumerArgs), Prefetch: int(s.def.SrcPrefetchCount), Stream: s.def.readsStream(),
-		To: sink, Moved: s.moved, Retry: s.retry, Enough: func(time.Duration) bool {
+		To: sink, Hurry: hurry, Moved: s.moved, Retry: s.retry, Enough: func(time.Duration) bool {
 			s.enter(model.ShovelRunning, nil)
 			return false
 		},
@@ -184,7 +198,7 @@ func (s *shovel) moved(messages []*mover.Message) {
 	s.enter(model.ShovelRunning, nil)
 }
 
-func (s *shovel) retry(err error, _ time.Duration) (pause time.Duration, again bool) {
+func (s *shovel) retry(err error) (pause time.Duration, again bool) {
 	if errors.Is(err, mover.ErrRefused) {
 		s.enter(model.ShovelRunning, err)
 		return refusedPause, true
@@ -212,8 +226,17 @@ func (s *shovel) dial(ctx context.Context, choices []address, shown *string) (co
 
 func (s *shovel) dialDestination(ctx context.Context) (*mover.Conn, error) {
 	conn, err := s.dial(ctx, s.def.to, &s.status.DestURI)
-	if err != nil || s.def.DestQueue == "" {
-		return conn, err
+	if err != nil {
+		return nil, err
+	}
+	alarms := conn.NotifyBlocked(make(chan amqp.Blocking, 1))
+	s.runner.running.Go(func() {
+		for alarm := range alarms {
+			s.update(func(status *model.Shovel) { status.BlockedStatus = blockedStatus(alarm.Active) })
+		}
+	})
+	if s.def.DestQueue == "" {
+		return conn, nil
 	}
 	if _, err := ensureQueue(ctx, conn, s.def.DestQueue, s.def.DestQueueArgs, s.def.DestPredeclared); err != nil {
 		conn.Close()

@@ -102,7 +102,7 @@ type Shovel struct {
 	State     string `json:"state"`
 	Timestamp string `json:"timestamp"` // of the state, in UTC
 	Reason    string `json:"reason,omitempty"`
-	// BlockedStatus is blocked while the destination refuses messages, and otherwise running.
+	// BlockedStatus is blocked while the destination refuses messages or has an alarm, and otherwise running.
 	BlockedStatus string `json:"blocked_status"`
 	Forwarded     int64  `json:"forwarded"`
 	Unroutable    int64  `json:"unroutable"`
