@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
@@ -23,6 +24,7 @@ type cli struct {
 	Status  statusCmd  `cmd:"" group:"Broker" help:"Show how the broker is doing, and what needs attention."`
 	Backup  backupCmd  `cmd:"" group:"Broker" help:"Copy a running broker's data into a new directory."`
 	Check   checkCmd   `cmd:"" group:"Broker" help:"Look for damage in a backup, or in a stopped broker's data."`
+	Migrate migrateCmd `cmd:"" group:"Broker" secret:"and only the flags that its help lists" help:"Move definitions and messages from RabbitMQ to Warren, or back."`
 	Perf    perfCmd    `cmd:"" group:"Broker" help:"Measure any AMQP 0-9-1 broker."`
 	Version versionCmd `cmd:"" group:"Broker" help:"Print the version."`
 
@@ -30,6 +32,7 @@ type cli struct {
 	Exchanges   exchangesCmd   `cmd:"" group:"Objects" aliases:"exchange" help:"List, declare and delete exchanges."`
 	Bindings    bindingsCmd    `cmd:"" group:"Objects" aliases:"binding" help:"List, add and delete bindings."`
 	Policies    policiesCmd    `cmd:"" group:"Objects" aliases:"policy" help:"List, set and delete policies."`
+	Shovels     shovelsCmd     `cmd:"" group:"Objects" aliases:"shovel" help:"List, set, pause and delete shovels."`
 	VHosts      vhostsCmd      `cmd:"" group:"Objects" aliases:"vhost" name:"vhosts" help:"List, add and delete virtual hosts."`
 	Users       usersCmd       `cmd:"" group:"Objects" aliases:"user" help:"List, add, change and delete users."`
 	Permissions permissionsCmd `cmd:"" group:"Objects" aliases:"permission" help:"List, set and delete what users may do in a vhost."`
@@ -52,7 +55,8 @@ type console struct {
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	// A second signal ends the process at once, unless it is the first again: timeout(1) sends it twice.
+	context.AfterFunc(ctx, func() { time.AfterFunc(250*time.Millisecond, stop) })
 	os.Exit(run(ctx, os.Args, console{os.Stdin, os.Stdout, os.Stderr}))
 }
 

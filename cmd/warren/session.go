@@ -29,7 +29,14 @@ type target struct {
 	CA           string `group:"Broker" env:"WARREN_CA" name:"ca" placeholder:"FILE" help:"PEM certificates to trust for https."`
 }
 
-func (t *target) config(ctx context.Context, stdio console) (config client.Config, err error) {
+// signInHints say where a command takes a user's name and password from.
+type signInHints struct{ user, fileFlag, variable string }
+
+func (t *target) config(ctx context.Context, stdio console) (client.Config, error) {
+	return t.configBy(ctx, stdio, signInHints{"give --user NAME, or set WARREN_USER", "--password-file", "WARREN_PASSWORD"})
+}
+
+func (t *target) configBy(ctx context.Context, stdio console, hints signInHints) (config client.Config, err error) {
 	if t.URL == "" {
 		return client.Config{Socket: filepath.Join(t.DataDir, server.AdminSocket)}, nil
 	}
@@ -39,7 +46,7 @@ func (t *target) config(ctx context.Context, stdio console) (config client.Confi
 		return config, errors.New("the URL must be that of the management API, such as http://localhost:15672")
 	}
 	if config.URL, config.User = u, cmp.Or(t.SignInAs, u.User.Username()); config.User == "" {
-		return config, errors.New("a URL needs someone to sign in: give --user NAME, or set WARREN_USER")
+		return config, errors.New("a URL needs someone to sign in: " + hints.user)
 	}
 	if t.CA != "" {
 		pem, err := os.ReadFile(t.CA)
@@ -54,7 +61,8 @@ func (t *target) config(ctx context.Context, stdio console) (config client.Confi
 		config.Password = password
 		return config, nil
 	}
-	config.Password, err = stdio.password(ctx, passwordSource{t.PasswordFile, "--password-file", "WARREN_PASSWORD", []string{"Password of " + config.User}})
+	prompt := "Password of " + config.User + " at " + u.Host
+	config.Password, err = stdio.password(ctx, passwordSource{t.PasswordFile, hints.fileFlag, hints.variable, []string{prompt}})
 	return config, err
 }
 

@@ -1,0 +1,204 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/internal/mover"
+)
+
+const (
+	retryPause = 500 * time.Millisecond
+	roundPause = 500 * time.Millisecond
+	// maxRounds ends a migration whose source is still being published to.
+	maxRounds = 3
+	// A queue that has been silent for lull is counted again, and one that has
+	// messages and has been silent for stall is given up.
+	lull, stall = 100 * time.Millisecond, 10 * time.Second
+)
+
+var errWithheld = errors.New("the source has messages that it does not deliver: another consumer may have them to itself")
+
+// Progress returns how many messages have been moved, and how many the plan foresees.
+func (m *Migration) Progress() (moved, planned int64) {
+	for _, q := range m.Queues {
+		if moved += q.moved.Load(); q.Skipped == "" {
+			planned += q.Ready
+		}
+	}
+	return moved, planned
+}
+
+// MoveMessages goes through the queues, and again for what has arrived meanwhile.
+// When it follows, it does so until ctx ends. It fails only if a broker is lost; a
+// queue's own failure is in its [Count].
+func (m *Migration) MoveMessages(ctx context.Context) error {
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	for round := 1; ctx.Err() == nil && (round <= maxRounds || m.options.Follow); round++ {
+		_ = each(m.Queues, func(q *Queue) error {
+			if q.Skipped == "" && (m.options.Follow || !q.finished) {
+				before := q.moved.Load()
+				if err := m.visit(ctx, q); err != nil {
+					giveUp(err)
+				}
+				q.finished = q.failure != nil || q.IsStream() && q.moved.Load() == before
+			}
+			return ctx.Err()
+		})
+		if m.options.Follow {
+			mover.Sleep(ctx, roundPause)
+		}
+	}
+	if err := context.Cause(ctx); isUnreachable(err) {
+		return err
+	}
+	return nil
+}
+
+// visit makes one pass over a queue, in spite of setbacks, and returns an error if a broker is lost.
+func (m *Migration) visit(ctx context.Context, q *Queue) error {
+	t := &transfer{Migration: m, queue: q}
+	for {
+		err := t.pass(ctx)
+		switch {
+		case ctx.Err() != nil && (err == nil || t.holdsNothing):
+			return nil
+		case ctx.Err() == nil && isUnreachable(err):
+			if !t.bear(err) {
+				return err
+			}
+			mover.Sleep(ctx, retryPause)
+			continue
+		case err != nil && m.options.Follow && (q.failure == nil || q.failure.Error() != err.Error()):
+			m.options.Notice(fmt.Sprintf("%v: %v", q.place(), err))
+		}
+		q.failure = err
+		return nil
+	}
+}
+
+// transfer is one visit to a queue.
+type transfer struct {
+	*Migration
+	queue        *Queue
+	failingSince time.Time // zero while all is well
+	holdsNothing bool      // the latest pass has not come as far as taking messages
+}
+
+// bear reports whether to try again after a failure.
+func (t *transfer) bear(err error) bool {
+	if t.failingSince.IsZero() {
+		t.failingSince = time.Now()
+		t.options.Notice(fmt.Sprintf("Waiting: %v", err))
+	}
+	return time.Since(t.failingSince) < t.options.Patience || t.options.Follow && isUnreachable(err)
+}
+
+func (t *transfer) retry(err error) (pause time.Duration, again bool) {
+	reason, _ := errors.AsType[*amqp.Error](err)
+	passing := isUnreachable(err) || errors.Is(err, errFull) || errors.Is(err, mover.ErrRefused) || reason != nil && !reason.Recover
+	return retryPause, passing && t.bear(err)
+}
+
+func (t *transfer) pass(ctx context.Context) (err error) {
+	q := t.queue
+	t.holdsNothing = true
+	mv := &mover.Mover{
+		Queue: q.Name, Prefetch: q.prefetch, Fetch: q.autoDelete, DeliveryLimit: q.deliveryLimit, Stream: q.IsStream(), Retry: t.retry,
+		Moved: func(moved []*mover.Message) {
+			q.moved.Add(int64(len(moved)))
+			t.failingSince = time.Time{}
+		},
+	}
+	found, err := t.from.inspect(ctx, q.VHost, q.Name)
+	if isMissing(err) && q.autoDelete {
+		return nil // it has gone with its consumers
+	}
+	if err != nil || found.Messages == 0 && !q.IsStream() {
+		return err
+	}
+	if mv.From, err = t.from.dial(ctx, q.VHost); err != nil {
+		return err
+	}
+	defer mv.From.Close()
+	if q.IsStream() {
+		err = t.copyStream(ctx, mv, found.Messages > 0)
+	} else {
+		err = t.drain(ctx, mv, int64(found.Messages))
+	}
+	if _, atSource := errors.AsType[*mover.SourceError](err); atSource {
+		return t.from.blame(mv.From, err)
+	}
+	return err
+}
+
+// drain moves as many messages as the queue had, or as the target has room for.
+func (t *transfer) drain(ctx context.Context, mv *mover.Mover, depth int64) error {
+	q := t.queue
+	if t.to.isWarren() {
+		in := &importer{to: t.to, queue: q}
+		if err := in.Ready(ctx); err != nil {
+			return err
+		}
+		mv.To, mv.Limit = in, *cmp.Or(in.latest.Room, new(int64))
+	} else {
+		publisher := t.publisher(q)
+		defer publisher.Close()
+		mv.To = publisher
+	}
+	goal, stalled := q.moved.Load()+depth, error(nil)
+	mv.Enough = func(idle time.Duration) bool {
+		if q.moved.Load() >= goal || idle < lull {
+			return q.moved.Load() >= goal
+		}
+		left, err := t.from.inspect(ctx, q.VHost, q.Name)
+		if err == nil && left.Messages > 0 && idle > stall {
+			stalled = errWithheld
+		}
+		return err != nil || left.Messages == 0 || stalled != nil
+	}
+	t.holdsNothing = false
+	err := mv.Run(ctx)
+	return cmp.Or(err, stalled)
+}
+
+// copyStream copies from the target's bookmark to where the stream ends now.
+func (t *transfer) copyStream(ctx context.Context, mv *mover.Mover, hasMessages bool) error {
+	q, wait := t.queue, stall
+	if !hasMessages { // or so its count says, which lags
+		wait = time.Second
+	}
+	last, found, err := mv.From.LastOffset(ctx, q.Name, wait)
+	if err == nil && !found && hasMessages {
+		return errWithheld
+	} else if err != nil || !found || last+1 == q.nextOffset {
+		return err
+	}
+	in := &importer{to: t.to, queue: q, source: t.identity}
+	if err := in.Ready(ctx); err != nil {
+		return err
+	}
+	next := in.latest.NextOffset
+	if last+1 < next {
+		return errors.New("the stream is shorter than when it was last copied: if it was made anew, delete the target's and run this again")
+	} else if last < next {
+		q.nextOffset = next
+		return nil
+	}
+	stalled := error(nil)
+	mv.To, mv.Arguments = in, amqp.Table{mover.StreamOffset: next}
+	mv.Enough = func(idle time.Duration) bool {
+		if idle > stall {
+			stalled = errWithheld
+		}
+		return in.latest.NextOffset > last || stalled != nil
+	}
+	err = mv.Run(ctx)
+	return cmp.Or(err, stalled)
+}
