@@ -9,6 +9,9 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/server"
+	"github.com/warren/warren/server/api/model"
 )
 
 const (
@@ -203,4 +206,21 @@ func TestMigrateGoesOnWhereAStreamWasLeft(t *testing.T) {
 	c.do(deleteQueue("log", 0), declare)
 	c.put("log", "anew")
 	startMigration(from, to, "--yes").ends(1, "shorter than when it was last copied")
+}
+
+func TestMigrateOverTLS(t *testing.T) {
+	setupMigration(t)
+	p := newPKI(t)
+	b := p.start().embedded
+	plain, to := managerAt(&broker{t: t, url: b.URL}, b.HTTPURL), newWarren(t)
+	plain.declare("q")
+	plain.post("q", "a")
+	from := managerAt(plain.broker, "https://"+b.Addr(server.HTTPS).String())
+	startMigration(from, to, "--yes").ends(1, "certificate signed by unknown authority")
+	run := startMigration(from, to, "--yes", "--follow", "--ca", p.files.CAFile)
+	run.says("Following")
+	to.connect().wantQueue("q", "a")
+	for _, c := range ask[[]model.Connection](plain, "GET connections", "") {
+		equal(t, "TLS", c.SSL, true)
+	}
 }

@@ -64,7 +64,7 @@ func (r *rawClient) take(queue string) rawContent {
 
 func TestShovelMovesInOrderBetweenBrokers(t *testing.T) {
 	m := setupManager(t)
-	far, c := embed(t).connect(), m.connect()
+	far, c := newWarren(t).connect(), m.connect()
 	from := c.queue(amqp.Table{"x-queue-type": quorum})
 	c.put(from, numbers(2500)...)
 	c.publish("", from, amqp.Publishing{Body: pattern(300_000)})
@@ -261,4 +261,28 @@ func TestShovelKeepsItsPlaceInAStream(t *testing.T) {
 	m.want(http.StatusNoContent, "DELETE warren/shovels/$V/s/paused", "")
 	m.awaitNoShovel("s")
 	c.wantQueue(to, "a", "b", "c")
+}
+
+func TestShovelWaitsOutAnAlarm(t *testing.T) {
+	warrenOnly(t, "raises an alarm")
+	m := setupManager(t)
+	m.declare("a")
+	m.post("a", "m")
+	store := m.embedded.Broker().Store()
+	store.SetMemoryAlarm(true)
+	m.putShovel("s", here+`"src-queue":"a","dest-queue":"b"`)
+	m.awaitShovel("s", `"blocked_status":"blocked"`, `"forwarded":0`)
+	store.SetMemoryAlarm(false)
+	m.awaitShovel("s", `"blocked_status":"running"`, `"forwarded":1`)
+}
+
+func TestShovelTriesEachURIAndWaitsToBeRestarted(t *testing.T) {
+	warrenOnly(t, "the texts are Warren's")
+	m := setupManager(t)
+	m.putShovel("s", `"src-uri":["amqp:///absent","amqp:///$V"],"src-queue":"a","src-predeclared":true,"reconnect-delay":0,"dest-uri":"amqp:///$V","dest-queue":"b"`)
+	m.awaitShovel("s", `"state":"terminated"`, "no queue 'a'")
+	m.declare("a")
+	m.post("a", "m")
+	m.want(http.StatusNoContent, "DELETE shovels/vhost/$V/s/restart", "")
+	m.awaitShovel("s", `"forwarded":1`, `"src_uri":"amqp:///`+m.vhost)
 }
