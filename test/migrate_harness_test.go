@@ -14,8 +14,6 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warren/warren/server/servertest"
 )
 
 // inFlight is how many messages of one queue a migration has on their way.
@@ -30,8 +28,8 @@ func managerAt(b *broker, base string) *manager {
 
 // newWarren starts a Warren, even if the tests are of another broker.
 func newWarren(t *testing.T) *manager {
-	b := servertest.New(t)
-	return managerAt(&broker{t: t, url: b.URL, embedded: b}, b.HTTPURL)
+	b := deploy(t)
+	return managerAt(b, b.embedded.HTTPURL)
 }
 
 // in returns a manager of another vhost.
