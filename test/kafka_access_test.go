@@ -238,7 +238,7 @@ func TestKafkaConnectionsAreListedLimitedAndClosed(t *testing.T) {
 }
 
 func TestKafkaClosesOnRequestsThatItCannotServe(t *testing.T) {
-	k := setupKafka(t, func(c *server.Config) { c.HandshakeTimeout = soon })
+	k := setupKafka(t, func(c *server.Config) { c.HandshakeTimeout = never })
 	lead := func(size int32, key kmsg.Key, version int16) []byte {
 		frame, err := binary.Append(nil, binary.BigEndian, []int16{int16(size >> 16), int16(size), key.Int16(), version})
 		must(t, err)
@@ -255,7 +255,6 @@ func TestKafkaClosesOnRequestsThatItCannotServe(t *testing.T) {
 		"too old a version":       lead(100, kmsg.Fetch, 3),
 		"an unknown request":      lead(100, kmsg.EndTxn, 0),
 		"a malformed body":        append(lead(11, kmsg.Metadata, 1), make([]byte, 7)...),
-		"half a greeting":         lead(100, kmsg.ApiVersions, 0),
 		"too many partitions":     kmsg.NewRequestFormatter().AppendRequest(nil, crowded, 1),
 	} {
 		t.Log(what)
@@ -264,12 +263,17 @@ func TestKafkaClosesOnRequestsThatItCannotServe(t *testing.T) {
 		s.wantClosed()
 	}
 
-	idle, clock := k.socket(), k.socket()
-	tooNew := &kmsg.ApiVersionsResponse{}
-	idle.write(&kmsg.ApiVersionsRequest{Version: 5})
-	idle.read(tooNew)
+	s, tooNew := k.socket(), &kmsg.ApiVersionsResponse{}
+	s.write(&kmsg.ApiVersionsRequest{Version: 5})
+	s.read(tooNew)
 	equal(t, "too new an ApiVersions", []int16{tooNew.ErrorCode, tooNew.ApiKeys[0].MaxVersion}, []int16{kerr.UnsupportedVersion.Code, 4})
-	must(t, errorOf(clock.Write([]byte{0})))
-	clock.wantClosed()
+	equal(t, "the next one", askKafka[*kmsg.ApiVersionsResponse](s, &kmsg.ApiVersionsRequest{Version: 4}).ErrorCode, 0)
+}
+
+func TestKafkaHandshakeTimeoutSparesAnIdleClient(t *testing.T) {
+	k := setupKafka(t, func(c *server.Config) { c.HandshakeTimeout = soon })
+	idle, stuck := k.socket(), k.socket()
+	must(t, errorOf(stuck.Write([]byte{0})))
+	stuck.wantClosed()
 	equal(t, "brokers for a client that was idle", len(askKafka[*kmsg.MetadataResponse](idle, &kmsg.MetadataRequest{}).Brokers), 1)
 }

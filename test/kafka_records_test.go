@@ -271,13 +271,13 @@ func TestKafkaProducersWaitOutAnAlarm(t *testing.T) {
 	k.create("orders", 1)
 	k.put("orders", "before")
 	store := k.embedded.Broker().Store()
-	store.SetMemoryAlarm(true)
+	store.SetPeerAlarm(true) // which a single node never clears by itself
 
 	impatient, req := k.socket(), produceRequest("orders", recordBatch("refused"))
 	req.TimeoutMillis = 20
 	p := askKafka[*kmsg.ProduceResponse](impatient, req).Topics[0].Partitions[0]
 	equal(t, "code", p.ErrorCode, kerr.KafkaStorageError.Code)
-	wantWords(t, *p.ErrorMessage, "low on memory")
+	wantWords(t, *p.ErrorMessage, "low on disk")
 	impatient.wantClosed()
 
 	done := make(chan error, 1)
@@ -292,7 +292,7 @@ func TestKafkaProducersWaitOutAnAlarm(t *testing.T) {
 	})
 	equal(t, "read under the alarm", valuesOf(k.replay("orders", 1)), []string{"before"})
 	k.wantEnd("orders", 1)
-	store.SetMemoryAlarm(false)
+	store.SetPeerAlarm(false)
 	must(t, receive(t, "the acknowledgement", done))
 	equal(t, "values", valuesOf(k.replay("orders", 2)), []string{"before", "held"})
 }

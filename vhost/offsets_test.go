@@ -161,3 +161,16 @@ func TestTopicIsNeverSeenInPart(t *testing.T) {
 		}
 	}
 }
+
+func TestPartitionsOfAVHostAreBounded(t *testing.T) {
+	t.Parallel()
+	n := mustOpen(t, smallFiles(memfs.New()))
+	defer n.mustStop(t)
+	err := n.try(true, func(c *change) error {
+		c.Topics.Configs = make([]streamConfigDef, maxTopicStreams-1)
+		return n.planPartitions(c, "t", 0, 2, streamModel{})
+	})
+	if !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), "partitions in all") {
+		t.Errorf("one partition too many: got %v", err)
+	}
+}

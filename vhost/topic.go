@@ -16,6 +16,8 @@ const MaxPartitions = 10_000
 
 const (
 	maxTopicName = 249
+	// maxTopicStreams bounds the streams of a vhost that are made or configured as partitions.
+	maxTopicStreams = 100_000
 
 	superStreamArgument = "x-super-stream"
 	partitionArgument   = "x-stream-partition-order"

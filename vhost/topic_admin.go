@@ -76,6 +76,9 @@ func (s *Session) planStream(c *change, name string, model streamModel) error {
 	if err := cmp.Or(s.need(auth.Configure, def.resource()), checkNotReserved(def.resource()), s.needFreeName(name), def.check(Stream)); err != nil {
 		return err
 	}
+	if len(s.vhost.topics.configs)+len(c.Topics.Configs) >= maxTopicStreams {
+		return refuse(ErrInvalid, "the topics of vhost '%s' can have at most %d partitions in all", def.VHost, maxTopicStreams)
+	}
 	c.Topics.Configs = append(c.Topics.Configs, streamConfigDef{def.VHost, name, model.config})
 	return s.broker.planQueue(c, def, len(s.vhost.queues)+len(c.Put.Queues))
 }

@@ -27,6 +27,7 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 	}
 	finder := topicFinder{session: c.session, create: req.AllowAutoTopicCreation || req.Version < 4}
 	for _, asked := range distinct(req.Topics, func(t kmsg.MetadataRequestTopic) topicRef { return topicRef{orEmpty(t.Topic), t.TopicID} }) {
+		finder.create = finder.create && c.alive.Err() == nil
 		t, err := finder.find(topicRef{orEmpty(asked.Topic), asked.TopicID})
 		if err == nil {
 			resp.Topics = append(resp.Topics, c.topicMetadata(req, t, &view))

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"cmp"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -31,7 +33,7 @@ func (c *conn) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 
 func (c *conn) locate(topic string, partition int32, time int64) (offset, at int64, err error) {
 	q, err := c.session.Partition(topic, partition, auth.Read)
-	switch {
+	switch err = cmp.Or(err, c.alive.Err()); {
 	case err != nil:
 		return -1, -1, err
 	case time == latest:
@@ -78,7 +80,7 @@ func (c *conn) deleteRecords(req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRe
 
 func (c *conn) trim(topic string, partition int32, before int64) (start int64, err error) {
 	q, err := c.session.Partition(topic, partition, auth.Configure)
-	if err != nil {
+	if err = cmp.Or(err, c.alive.Err()); err != nil {
 		return 0, err
 	}
 	end := q.Bounds().End

@@ -12,6 +12,9 @@ import (
 func (c *conn) createTopics(req *kmsg.CreateTopicsRequest, resp *kmsg.CreateTopicsResponse) {
 	view := c.server.config.Cluster()
 	for _, t := range distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
+		if c.alive.Err() != nil { // each takes a sync, and the broker may be stopping
+			return
+		}
 		result := kmsg.NewCreateTopicsResponseTopic()
 		spec, err := newTopic(&t, &view)
 		var made *vhost.Topic
