@@ -115,9 +115,10 @@ func TestKafkaRefusesBadBatchesAndStoresNothing(t *testing.T) {
 	k := setupKafka(t)
 	k.create("orders", 1)
 	k.create("compacted", 1, "cleanup.policy=compact")
-	var inflating bytes.Buffer
-	zipper := gzip.NewWriter(&inflating)
-	must(t, errors.Join(errorOf(zipper.Write(make([]byte, stream.MaxInflated+1))), zipper.Close()))
+	var mebibyte bytes.Buffer
+	zipper := gzip.NewWriter(&mebibyte)
+	must(t, errors.Join(errorOf(zipper.Write(make([]byte, 1<<20))), zipper.Close()))
+	inflating := bytes.Repeat(mebibyte.Bytes(), stream.MaxInflated>>20+1)
 	flipped := recordBatch("value")
 	flipped[len(flipped)-2] ^= 1
 
@@ -132,7 +133,7 @@ func TestKafkaRefusesBadBatchesAndStoresNothing(t *testing.T) {
 		"two batches":      {append(recordBatch("a"), recordBatch("b")...), kerr.InvalidRecord},
 		"a wrong count":    {recordBatch("a", func(b *kmsg.RecordBatch) { b.NumRecords, b.LastOffsetDelta = 2, 1 }), kerr.InvalidRecord},
 		"too large":        {recordBatch(string(pattern(2 << 20))), kerr.MessageTooLarge},
-		"inflates too far": {recordBatch("", func(b *kmsg.RecordBatch) { b.Attributes, b.Records = 1, inflating.Bytes() }), kerr.MessageTooLarge},
+		"inflates too far": {recordBatch("", func(b *kmsg.RecordBatch) { b.Attributes, b.Records = 1, inflating }), kerr.MessageTooLarge},
 		"an unknown codec": {recordBatch("a", func(b *kmsg.RecordBatch) { b.Attributes = 7 }), kerr.UnsupportedCompressionType},
 	} {
 		wantError(t, what, errorOf(s.produce("orders", tc.batch)), tc.want)
