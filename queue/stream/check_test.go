@@ -1,12 +1,10 @@
 package stream
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"testing"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy/xerial"
 )
 
@@ -24,7 +22,6 @@ func TestAcceptRefusesWhatAReaderCouldNotUse(t *testing.T) {
 	good := edit(func(Batch) {})
 	flipped := slices.Clone(good)
 	flipped[len(flipped)-1] ^= 1
-	repetitive := build(t, uncompressed, Record{Value: bytes.Repeat([]byte("abcdefgh1"), 5000)})
 	for name, tc := range map[string]struct {
 		batch []byte
 		want  error
@@ -49,7 +46,7 @@ func TestAcceptRefusesWhatAReaderCouldNotUse(t *testing.T) {
 		"not gzip":          {edit(func(b Batch) { b[atAttributes+1] = byte(gzipCodec) }), ErrCorrupt},
 		"not lz4":           {edit(func(b Batch) { b[atAttributes+1] = byte(lz4Codec) }), ErrCorrupt},
 		"not zstd":          {edit(func(b Batch) { b[atAttributes+1] = byte(zstdCodec) }), ErrCorrupt},
-		"S2 for snappy":     {withPayload(repetitive, snappyCodec, s2.Encode(nil, slices.Repeat(repetitive[headerSize:], 4))), ErrCorrupt},
+		"S2 for snappy":     {withPayload(good, snappyCodec, []byte("\x09\x00a\x01\x01\x01\x00")), ErrCorrupt}, // a copy from offset 0
 		"a cut snappy file": {withPayload(good, snappyCodec, xerial.Encode(nil, good[headerSize:])[:25]), ErrCorrupt},
 		"too large":         {build(t, uncompressed, Record{Value: make([]byte, 1<<20)}), ErrTooLarge},
 	} {

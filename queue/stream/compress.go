@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"sync"
@@ -89,13 +90,10 @@ func readAll(dst []byte, r io.Reader) ([]byte, error) {
 			return nil, err
 		}
 	}
-	_, err := io.ReadFull(r, make([]byte, 1))
-	if err == io.EOF {
-		return dst, nil
-	} else if err == nil {
-		err = errInflated
+	if _, err := io.ReadFull(r, make([]byte, 1)); !errors.Is(err, io.EOF) {
+		return nil, cmp.Or(err, errInflated)
 	}
-	return nil, err
+	return dst, nil
 }
 
 // inflateSnappy reads one block, or Java's framing: a magic number, two versions,

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/vfs"
@@ -19,9 +21,9 @@ const FilePrefix = "stream-"
 const (
 	// maxReads is how many files all readers together have open.
 	maxReads = 32
-	// maxSyncs is how many files are synced at once, which lets the file system
-	// commit them together.
-	maxSyncs = 32
+	// maxParallel is how many files are synced or removed at once. With thousands,
+	// one at a time would hold up the checkpoint for many seconds.
+	maxParallel = 32
 )
 
 // FileID names a segment's file, from 1.
@@ -129,28 +131,34 @@ type Listing map[FileID]int64
 
 // Sync makes the content of the listed files durable.
 func (d *Dir) Sync(listed Listing) error {
+	var due []FileID
 	d.mu.Lock()
-	due := make(chan FileID, len(listed))
 	for id := range listed {
 		if d.files[id]&unsynced != 0 {
-			due <- id
+			due = append(due, id)
 		}
 	}
 	d.mu.Unlock()
-	close(due)
-	var wg sync.WaitGroup
-	failures := make([]error, min(len(due), maxSyncs))
+	err := inParallel(due, d.sync)
+	return cmp.Or(d.Err(), err)
+}
+
+// inParallel does something to all the files, and returns one of the errors.
+func inParallel(files []FileID, do func(FileID) error) error {
+	var (
+		wg       sync.WaitGroup
+		taken    atomic.Int64
+		failures = make([]error, min(len(files), maxParallel))
+	)
 	for i := range failures {
 		wg.Go(func() {
-			for id := range due {
-				if failures[i] = d.sync(id); failures[i] != nil {
-					return
-				}
+			for n := taken.Add(1); n <= int64(len(files)); n = taken.Add(1) {
+				failures[i] = cmp.Or(failures[i], do(files[n-1]))
 			}
 		})
 	}
 	wg.Wait()
-	return cmp.Or(d.Err(), cmp.Or(failures...))
+	return cmp.Or(failures...)
 }
 
 func (d *Dir) sync(id FileID) error {
@@ -183,13 +191,11 @@ func (d *Dir) Files() (ids []FileID) {
 }
 
 // Sweep removes those of the files that a saved checkpoint does not list.
-func (d *Dir) Sweep(files []FileID, listed Listing) (err error) {
-	for _, id := range files {
-		if _, needed := listed[id]; !needed {
-			err = cmp.Or(d.remove(id), err)
-		}
-	}
-	return err
+func (d *Dir) Sweep(files []FileID, listed Listing) error {
+	return inParallel(slices.DeleteFunc(files, func(id FileID) bool {
+		_, needed := listed[id]
+		return needed
+	}), d.remove)
 }
 
 // remove sets a damaged file aside instead.

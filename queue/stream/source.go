@@ -88,7 +88,7 @@ func (s *source) index() ([]mark, error) {
 	index := buffer.Bytes.Get(int(s.IndexSize))[:s.IndexSize]
 	defer buffer.Bytes.Put(index)
 	n, err := s.file.ReadAt(index, s.Size)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if marks := parseIndex(index[:n]); marks != nil {
@@ -138,7 +138,7 @@ func (s *source) read(c *collector) error {
 		}
 		window := c.spare(int(min(int64(size), s.Size-s.position)))
 		n, err := s.file.ReadAt(window, s.position)
-		if err != nil && err != io.EOF {
+		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		} else if n < len(window) {
 			s.Size = s.position + int64(n)
