@@ -121,6 +121,7 @@ func TestKafkaOverTLS(t *testing.T) {
 }
 
 func TestKafkaAdvertisesTheAddressThatIsSet(t *testing.T) {
+	singleOnly(t, "expects one address")
 	t.Parallel()
 	for advertised, want := range map[string][2]string{"": {"127.0.0.1"}, "localhost": {"localhost"}, "[::1]:1": {"::1", "1"}, ":1": {"127.0.0.1", "1"}} {
 		b := embed(t, func(c *server.Config) { c.KafkaAdvertisedAddr = advertised })
@@ -275,5 +276,5 @@ func TestKafkaHandshakeTimeoutSparesAnIdleClient(t *testing.T) {
 	idle, stuck := k.socket(), k.socket()
 	must(t, errorOf(stuck.Write([]byte{0})))
 	stuck.wantClosed()
-	equal(t, "brokers for a client that was idle", len(askKafka[*kmsg.MetadataResponse](idle, &kmsg.MetadataRequest{}).Brokers), 1)
+	equal(t, "the answer to a client that was idle", askKafka[*kmsg.ListGroupsResponse](idle, &kmsg.ListGroupsRequest{}).ErrorCode, 0)
 }

@@ -268,6 +268,7 @@ func TestKafkaRetentionAndCompactionFollowTheConfigs(t *testing.T) {
 }
 
 func TestKafkaProducersWaitOutAnAlarm(t *testing.T) {
+	singleOnly(t, "raises an alarm that a cluster would clear")
 	k := setupKafka(t)
 	k.create("orders", 1)
 	k.put("orders", "before")

@@ -88,6 +88,7 @@ func TestKafkaTopicIsCreatedGrownAndDeleted(t *testing.T) {
 }
 
 func TestKafkaRefusesTopicsThatCannotBe(t *testing.T) {
+	singleOnly(t, "expects the limits of one node")
 	k := setupKafka(t)
 	k.create("taken", 2)
 	k.connect().do(declareQueue("work", durable, nil), declareQueue("jobs-1", durable, nil), declareExchange("events", "topic", durable, nil))
@@ -140,6 +141,7 @@ func TestKafkaCreatesATopicForAClientThatAsks(t *testing.T) {
 }
 
 func TestKafkaDescribesAndAltersConfigs(t *testing.T) {
+	singleOnly(t, "expects the defaults of one node")
 	k := setupKafka(t)
 	k.create("orders", 2, "segment.bytes= 1048576 ")
 	want := map[string]string{
