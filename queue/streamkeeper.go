@@ -161,7 +161,11 @@ func (k *keeper) completeStreams(m *manifest) error {
 		}
 	}
 	m.LastStreamFile = k.streamFiles.Last()
-	return k.streamFiles.Sync(m.streamFiles)
+	err := k.streamFiles.Sync(m.streamFiles)
+	if lost := k.streamFiles.Err(); lost != nil && k.Replicated() { // which only damage takes out of service
+		k.noteDamage(vfs.Damage{File: stream.FilePrefix + "*", Detail: lost.Error()})
+	}
+	return err
 }
 
 func (s *Store) restoreStreams(m *manifest) {

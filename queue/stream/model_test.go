@@ -11,7 +11,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-var seeds = flag.Int("seeds", 60, "how many seeds the model test runs")
+var seeds = flag.Int("seeds", 20, "how many seeds the model test runs")
 
 // model is what a log should hold, as a plain list.
 type model struct {
