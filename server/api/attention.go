@@ -88,7 +88,7 @@ func (c *call) inspectNode(found *findings) {
 func (c *call) inspectQueue(found *findings, q *vhost.Queue) {
 	def, stats := q.Def(), q.Stats()
 	now := readQueue(&stats)
-	if now[messages]+now[discarded] == 0 {
+	if now[messages]+now[discarded] == 0 || def.Type == vhost.Stream { // which is meant to grow, and to be read later
 		return
 	}
 	halfway, before := c.history.ago(q, growthTime/2), c.history.ago(q, growthTime)
