@@ -236,3 +236,15 @@ func TestMigrateBack(t *testing.T) {
 	wantAllInOrder(t, got[:queued], queued, 0)
 	equal(t, "the last message", content(got[queued]), []any{"", "orders", sample(queued+1, from.user)})
 }
+
+func TestMigrateNamesWhatWarrenLacks(t *testing.T) {
+	if externalURL == "" {
+		t.Skip("needs a RabbitMQ")
+	}
+	from, to := setupManager(t), newWarren(t)
+	from.declare("q")
+	from.connect().do(declareExchange("random", "x-local-random", durable, nil), bind("random", "", "q", nil), bind("amq.rabbitmq.trace", "#", "q", nil))
+	startMigration(from, to, "--yes", "--vhost", from.vhost).ends(0,
+		`the exchange type x-local-random: "random"`, `the binding from "random" to "q"`, `the binding from "amq.rabbitmq.trace" to "q"`)
+	equal(t, "queues", to.in(from.vhost).queueNames(""), []string{"q"})
+}

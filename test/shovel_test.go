@@ -68,7 +68,7 @@ func TestShovelMovesInOrderBetweenBrokers(t *testing.T) {
 	from := c.queue(amqp.Table{"x-queue-type": quorum})
 	c.put(from, numbers(2500)...)
 	c.publish("", from, amqp.Publishing{Body: pattern(300_000)})
-	m.putShovel("s", fmt.Sprintf(`"src-uri":"amqp:///$V","src-queue":%q,"dest-uri":[%q],"dest-queue":"far","dest-queue-args":{"x-max-length":9999}`, from, far.url))
+	m.putShovel("s", fmt.Sprintf(`"src-uri":"amqp:///$V","src-queue":%q,"dest-uri":[%q],"dest-queue":"far","dest-queue-args":{"x-max-length":9999}`, from, far.url+"%2F"))
 	m.awaitShovel("s", `"state":"running"`, `"forwarded":2501`)
 	far.do(declareQueue("far", durable, amqp.Table{"x-max-length": 9999}))
 	far.wantQueue("far", append(numbers(2500), string(pattern(300_000)))...)
@@ -225,6 +225,7 @@ func TestShovelDefinitionsAreChecked(t *testing.T) {
 		`"src-uri":"amqp://"`:                                              "dest-uri: it is missing",
 		here + `"dest-queue":"b"`:                                          "src-queue: give either",
 		here + `"src-queue":"a","dest-queue":"a"`:                          "round for ever",
+		here + `"src-exchange":"x"`:                                        "round for ever",
 		here + `"src-exchange":"x","delete-after":"queue-length"`:          "no queue-length",
 		here + queues + `"dest-exchange":"x"`:                              "not both",
 		here + queues + `"src-protocol":"amqp10","src-address":"a"`:        "only amqp091",

@@ -25,7 +25,7 @@ func (*shovelsCmd) Help() string {
 	return `An end with no URI is this broker, in the shovel's vhost. Other users of this host can see a
 command line, so give a URI with a password in WARREN_SRC_URI or WARREN_DEST_URI.
 
-	warren shovels set drain --src-queue orders --dest-uri amqps://app:secret@far/ --dest-queue orders
+	warren shovels set drain --src-queue orders --dest-uri amqps://app:secret@far --dest-queue orders
 	warren shovels set once --src-queue parked --dest-queue orders --set src-delete-after=queue-length`
 }
 

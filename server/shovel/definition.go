@@ -100,6 +100,9 @@ func (d *definition) checkEnds() error {
 		return errors.New("src-delete-after: an exchange has no queue-length")
 	case d.SrcQueue != "" && d.SrcQueue == d.DestQueue && d.SrcDeleteAfter == model.Never && d.from[0].sameVHost(d.to[0]):
 		return errors.New("dest-queue: it is the source, so messages would go round for ever")
+	case d.SrcExchange != "" && d.DestQueue == "" && *cmp.Or(d.DestExchange, &d.SrcExchange) == d.SrcExchange && d.DestExchangeKey == nil &&
+		d.SrcDeleteAfter == model.Never && d.from[0].sameVHost(d.to[0]):
+		return errors.New("dest-exchange: it is the source, with the same key, so messages would go round for ever")
 	}
 	return nil
 }
