@@ -73,8 +73,7 @@ var processFaults = map[string]func(*traffic){
 	},
 	"a wiped directory": func(tr *traffic) {
 		victim := tr.leader()
-		victim.kill()
-		must(tr.t, os.RemoveAll(victim.dir))
+		victim.wipe()
 		victim.start()
 		tr.makeLead(victim)
 	},
@@ -182,7 +181,7 @@ func TestClusterBackupThroughAFollowerStartsAsASingleNode(t *testing.T) {
 	tr := setupFleet(t).startTraffic()
 	follower, confirmed := tr.follower(), tr.confirmedSoFar()
 	restored := tr.newMember()
-	must(t, os.Remove(restored.dir))
+	must(t, os.RemoveAll(restored.dir))
 	tr.warren("backup", restored.dir, "--data-dir", follower.dir)
 	tr.warren("check", restored.dir)
 	restored.serve()

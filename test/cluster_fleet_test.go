@@ -64,6 +64,7 @@ func (f *fleet) newMember() *member {
 	var err error
 	m.dir, err = os.MkdirTemp(binaryDir, "") // short enough for the admin socket
 	must(f.t, err)
+	must(f.t, os.Mkdir(filepath.Join(m.dir, "lost+found"), 0o700)) // as on a volume of its own
 	f.t.Cleanup(func() {
 		if f.t.Failed() {
 			f.t.Logf("the log of %s:\n%s", m.name, aboutClients.ReplaceAllString(m.log(), ""))
@@ -139,6 +140,12 @@ func (m *member) kill() {
 	m.t.Helper()
 	m.signal(syscall.SIGKILL)
 	<-m.exited
+}
+
+func (m *member) wipe() {
+	m.t.Helper()
+	m.kill()
+	must(m.t, os.RemoveAll(m.dir))
 }
 
 func (m *member) stop() {

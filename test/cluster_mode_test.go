@@ -14,6 +14,16 @@ import (
 // clustered has three nodes stand in for each single one.
 var clustered = os.Getenv("WARREN_TEST_CLUSTER") != ""
 
+// nodeCount is the size of a test's broker.
+func nodeCount() int {
+	if clustered {
+		return 3
+	}
+	return 1
+}
+
+func majority() int { return nodeCount()/2 + 1 }
+
 // singleOnly marks a test that cannot apply to a cluster, or that would only repeat itself.
 func singleOnly(t *testing.T, reason string) {
 	t.Helper()
@@ -40,7 +50,7 @@ func deploy(t *testing.T, options ...func(*server.Config)) *broker {
 	case len(options) == 0:
 		d.cluster = borrowCluster(t)
 	default:
-		d.cluster = servertest.NewCluster(t, 3, options...)
+		d.cluster = servertest.NewCluster(t, nodeCount(), options...)
 	}
 	if clustered {
 		d.node = d.cluster.Followers()[0]

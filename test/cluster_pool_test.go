@@ -38,15 +38,14 @@ func borrowCluster(t *testing.T) *servertest.Cluster {
 	default:
 		p = &pooledCluster{TB: t, log: t.Output()}
 		t.Cleanup(p.giveBack)
-		p.cluster = servertest.NewCluster(p, 3)
+		p.cluster = servertest.NewCluster(p, nodeCount())
 		p.initial = p.cluster.Leader().Broker().Export()
 	}
 	return p.cluster
 }
 
 func (p *pooledCluster) giveBack() {
-	whole := !p.Failed() && !slices.ContainsFunc(p.cluster.Nodes, func(n *node) bool { return n.Ready() != nil })
-	if !whole || len(idleClusters) >= cap(idleClusters)/2 || p.reset() != nil {
+	if p.Failed() || !allReady(p.cluster) || len(idleClusters) >= cap(idleClusters)/2 || p.reset() != nil {
 		p.close()
 		return
 	}

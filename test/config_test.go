@@ -35,6 +35,7 @@ type configured struct {
 func serveWith(t *testing.T, dataDir, conf string, variables ...string) configured {
 	t.Helper()
 	warrenOnly(t, "runs the binary")
+	singleOnly(t, "runs one process")
 	binary, err := buildBinary()
 	must(t, err)
 	conf = "listeners.tcp.default = 127.0.0.1:0\nmanagement.tcp.ip = 127.0.0.1\nmanagement.tcp.port = 0\n" + conf

@@ -39,7 +39,6 @@ type process struct {
 func setupProcess(t *testing.T) *process {
 	t.Helper()
 	warrenOnly(t, "runs the binary")
-	singleOnly(t, "runs one process")
 	t.Parallel()
 	return serve(t, t.TempDir())
 }
@@ -60,6 +59,7 @@ func serve(t *testing.T, dir string, options ...func(*exec.Cmd)) *process {
 
 func launch(t *testing.T, dir, amqpAddr, httpAddr string, options ...func(*exec.Cmd)) *process {
 	t.Helper()
+	singleOnly(t, "runs one process")
 	binary, err := buildBinary()
 	must(t, err)
 	p := &process{

@@ -2,6 +2,7 @@ package test
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -88,7 +89,6 @@ func TestKafkaTopicIsCreatedGrownAndDeleted(t *testing.T) {
 }
 
 func TestKafkaRefusesTopicsThatCannotBe(t *testing.T) {
-	singleOnly(t, "expects the limits of one node")
 	k := setupKafka(t)
 	k.create("taken", 2)
 	k.connect().do(declareQueue("work", durable, nil), declareQueue("jobs-1", durable, nil), declareExchange("events", "topic", durable, nil))
@@ -113,8 +113,8 @@ func TestKafkaRefusesTopicsThatCannotBe(t *testing.T) {
 		{"new", 0, 1, "", kerr.InvalidPartitions, "1 to 10000"},
 		{"new", 10_001, 1, "", kerr.InvalidPartitions, "1 to 10000"},
 		{"new", 7, 1, "", kerr.PolicyViolation, "queue limit"},
-		{"new", 1, 3, "", kerr.InvalidReplicationFactor, "number of nodes"},
-		{"new", 1, 1, "min.insync.replicas=2", kerr.InvalidConfig, "majority"},
+		{"new", 1, int16(nodeCount() + 1), "", kerr.InvalidReplicationFactor, "number of nodes"},
+		{"new", 1, 1, "min.insync.replicas=" + strconv.Itoa(majority()+1), kerr.InvalidConfig, "majority"},
 		{"new", 1, 1, "retention.ms=soon", kerr.InvalidConfig, "whole number"},
 		{"new", 1, 1, "cleanup.policy=shred", kerr.InvalidConfig, "compact"},
 		{"new", 1, 1, "retension.ms=5", kerr.InvalidConfig, "retension.ms"},
@@ -141,12 +141,11 @@ func TestKafkaCreatesATopicForAClientThatAsks(t *testing.T) {
 }
 
 func TestKafkaDescribesAndAltersConfigs(t *testing.T) {
-	singleOnly(t, "expects the defaults of one node")
 	k := setupKafka(t)
 	k.create("orders", 2, "segment.bytes= 1048576 ")
 	want := map[string]string{
 		"cleanup.policy": "delete", "retention.ms": "604800000", "retention.bytes": "-1", "segment.bytes": "1048576 set", "segment.ms": "604800000",
-		"max.message.bytes": "1048588", "min.insync.replicas": "1", "compression.type": "producer", "message.timestamp.type": "CreateTime",
+		"max.message.bytes": "1048588", "min.insync.replicas": strconv.Itoa(majority()), "compression.type": "producer", "message.timestamp.type": "CreateTime",
 		"delete.retention.ms": "86400000", "min.compaction.lag.ms": "0",
 	}
 	equal(t, "configs", k.configs("orders"), want)
@@ -168,7 +167,9 @@ func TestKafkaDescribesAndAltersConfigs(t *testing.T) {
 	got := k.configs("orders")
 	equal(t, "replaced configs", []string{got["segment.ms"], got["retention.ms"]}, []string{"5000 set", "604800000"})
 
-	brokers, err := k.admin.DescribeBrokerConfigs(k.ctx, 0)
+	nodes, err := k.admin.BrokerMetadata(k.ctx)
+	must(t, err)
+	brokers, err := k.admin.DescribeBrokerConfigs(k.ctx, nodes.Brokers[0].NodeID)
 	must(t, errors.Join(err, brokers[0].Err))
 	equal(t, "a broker's first config", brokers[0].Configs[0].Key, "auto.create.topics.enable")
 }

@@ -167,7 +167,6 @@ func TestRunningOutOfDescriptorsEndsNothing(t *testing.T) {
 		t.Skip("needs ulimit")
 	}
 	warrenOnly(t, "runs the binary")
-	singleOnly(t, "runs one process")
 	t.Parallel()
 	p := serve(t, t.TempDir(), func(cmd *exec.Cmd) {
 		cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -n 64 && exec "$@"`, "sh"}, cmd.Args...)
