@@ -98,13 +98,16 @@ var faults = map[string]func(w *workload){
 	},
 	"damaged segments on the leader": func(w *workload) {
 		w.flow(1000)
-		damage(w.t, w.node(w.leader()).disk, "segment-")
-		ch := w.channel(w.leader())
-		deliveries, err := ch.Consume("kept", "", false, false, false, false, nil)
-		check(w.t, err)
-		for range deliveries { // until the leader finds out
-			continue
+		leader := w.leader()
+		ch := w.channel(leader)
+		damage(w.t, w.node(leader).disk, "segment-")
+		// Reading has the leader find out, unless its own housekeeping just has.
+		if deliveries, err := ch.Consume("kept", "", false, false, false, false, nil); err == nil {
+			for range deliveries {
+				continue
+			}
 		}
+		w.leader(leader)
 	},
 	"a follower so far behind that it needs the segments": func(w *workload) {
 		i := w.follower()
