@@ -23,9 +23,10 @@ USER 999:999
 ENV PATH=/usr/local/bin \
     WARREN_DATA_DIR=/var/lib/warren \
     WARREN_CONFIG=/etc/rabbitmq \
+    WARREN_KAFKA_ADDR=:9092 \
     WARREN_RANDOM_ADMIN=true
 VOLUME /var/lib/warren
-EXPOSE 5672 15672
+EXPOSE 5672 9092 15672
 HEALTHCHECK --interval=10s --timeout=5s --start-period=30s CMD ["rabbitmq-diagnostics", "-q", "ping"]
 ENTRYPOINT ["warren"]
 CMD ["serve"]
