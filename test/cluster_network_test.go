@@ -3,6 +3,7 @@
 package test
 
 import (
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -76,7 +77,7 @@ func (n *network) carry(w way, to, from net.Conn) {
 		if err == nil {
 			_, err = to.Write(piece[:size])
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			_ = to.(*net.TCPConn).CloseWrite()
 			return
 		} else if err != nil {
