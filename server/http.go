@@ -39,6 +39,9 @@ func (v *services) startManagement() {
 		MaxMessageSize: c.MaxMessageSize, PathPrefix: c.PathPrefix, UI: mgmtui.Handler(), CertificateExpiry: v.certificateExpiry,
 		GuestIsOpen: c.guestIsOpen(), Shovels: v.shovels,
 	}
+	if v.host != nil {
+		config.Cluster = v.host.node
+	}
 	for _, l := range v.listeners {
 		config.Listeners = append(config.Listeners, api.Listener{Protocol: string(l.protocol), Addr: l.Addr().(*net.TCPAddr)})
 	}
@@ -88,6 +91,7 @@ func (s *Server) serveHTTP() {
 
 func (s *Server) handler(through door) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set(api.NodeHeader, s.config.Cluster.NodeName)
 		switch v := s.serving(); {
 		case s.host != nil && s.host.web.probe(w, r):
 		case v != nil && v.serveRequest(through, w, r):

@@ -22,6 +22,7 @@ import (
 type cli struct {
 	Serve   serveCmd   `cmd:"" group:"Broker" help:"Run the broker."`
 	Status  statusCmd  `cmd:"" group:"Broker" help:"Show how the broker is doing, and what needs attention."`
+	Cluster clusterCmd `cmd:"" group:"Broker" help:"Show, add and remove the nodes of a cluster."`
 	Backup  backupCmd  `cmd:"" group:"Broker" help:"Copy a running broker's data into a new directory."`
 	Check   checkCmd   `cmd:"" group:"Broker" help:"Look for damage in a backup, or in a stopped broker's data."`
 	Migrate migrateCmd `cmd:"" group:"Broker" secret:"and only the flags that its help lists" help:"Move definitions and messages from RabbitMQ to Warren, or back."`

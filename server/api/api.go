@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/auth"
+	"github.com/warren/warren/internal/cluster"
 	"github.com/warren/warren/server/shovel"
 	"github.com/warren/warren/vhost"
 )
@@ -31,6 +32,7 @@ type Config struct {
 	PathPrefix      string       // "", or such as "/warren"
 	UI              http.Handler // serves what is not the API's
 	Shovels         *shovel.Runner
+	Cluster         *cluster.Node // nil on a single node
 	// CertificateExpiry returns when the first of the listeners' certificates
 	// expires, or the zero time if there is none.
 	CertificateExpiry func() time.Time

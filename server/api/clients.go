@@ -108,7 +108,7 @@ func (c *call) viewConnection(cl *client, w window) model.Connection {
 	r, t := readConnection(&cl.Connection), c.history.trend(w, cl.session)
 	host, port := hostAndPort(cl.Local)
 	return model.Connection{
-		Peer: cl.peer(), Host: host, Port: port, Node: c.config.NodeName, VHost: cl.VHost, User: cl.User,
+		Peer: cl.peer(), Host: host, Port: port, Node: c.nodeOf(cl), VHost: cl.VHost, User: cl.User,
 		Type: "network", State: cl.state(), Protocol: cl.Protocol, AuthMechanism: cl.Mechanism, SSL: cl.TLS,
 		ConnectedAt: cl.ConnectedAt.UnixMilli(), Timeout: int(cl.Heartbeat.Seconds()), FrameMax: cl.FrameMax,
 		ChannelMax: cl.ChannelMax, Channels: len(cl.Channels), UserProvidedName: cl.givenName(), ClientProperties: cl.ClientProperties,
@@ -120,7 +120,7 @@ func (c *call) viewConnection(cl *client, w window) model.Connection {
 func (c *call) viewChannel(ch channel, w window) model.Channel {
 	r, t := readTraffic(ch.Traffic), c.history.trend(w, channelKey{ch.of.session, ch.Number})
 	return model.Channel{
-		Name: ch.name(), Number: int(ch.Number), Node: c.config.NodeName, VHost: ch.of.VHost, User: ch.of.User,
+		Name: ch.name(), Number: int(ch.Number), Node: c.nodeOf(ch.of), VHost: ch.of.VHost, User: ch.of.User,
 		State: ch.of.state(), Connection: ch.of.peer(), Confirm: ch.Confirm, Transactional: ch.Transactional,
 		PrefetchCount: ch.Prefetch, GlobalPrefetchCount: ch.GlobalPrefetch, ConsumerCount: len(ch.Consumers),
 		MessagesUnacked: ch.Unacked, MessagesUnconfirmed: ch.Unconfirmed, MessagesUncommitted: ch.Uncommitted,
@@ -129,7 +129,7 @@ func (c *call) viewChannel(ch channel, w window) model.Channel {
 }
 
 func (c *call) viewConsumers(ch channel) []model.Consumer {
-	on := model.ConsumerChannel{Peer: ch.of.peer(), Number: int(ch.Number), ConnectionName: ch.of.Name, Node: c.config.NodeName, User: ch.of.User}
+	on := model.ConsumerChannel{Peer: ch.of.peer(), Number: int(ch.Number), ConnectionName: ch.of.Name, Node: c.nodeOf(ch.of), User: ch.of.User}
 	on.Name = ch.name()
 	return mapped(ch.Consumers, func(consumer vhost.ConsumerInfo) model.Consumer {
 		view := model.Consumer{

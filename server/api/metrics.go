@@ -160,7 +160,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	_, sum := c.census(vhosts, totalsOnly)
 	c.identity.collect(out, nil, c.config.NodeName, c.clusterName(), "metrics")
 	c.build.collect(out, nil, version.RabbitMQ, version.Warren())
-	c.node.collect(out, new(c.API.node()))
+	c.node.collect(out, new(c.ownNode()))
 	c.objects.collect(out, &sum.objects)
 	c.traffic.collect(out, &sum.reading, "amqp091")
 	for _, v := range vhosts {

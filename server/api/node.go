@@ -4,16 +4,11 @@ import (
 	_ "embed"
 	"encoding/json"
 	"net/http"
-	"os"
-	"runtime"
 	"runtime/metrics"
-	"strconv"
-	"time"
 
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/exchange"
 	"github.com/warren/warren/internal/version"
-	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/vhost"
 )
@@ -96,33 +91,11 @@ func putClusterName(c *call) error {
 	return c.done(c.put(vhost.Definitions{Parameters: []vhost.Parameter{{Name: clusterNameParameter, Value: value}}}))
 }
 
-func (a *API) node() model.Node {
-	store := a.broker.Store()
-	alarms, usage := store.Alarms(), store.Usage()
-	sessions, _ := a.broker.Clients()
-	return model.Node{
-		Name: a.config.NodeName, Type: "disc", Running: true, OSPid: strconv.Itoa(os.Getpid()),
-		Uptime: time.Since(a.started).Milliseconds(), Processors: runtime.GOMAXPROCS(0), SocketsUsed: len(sessions),
-		MemUsed: MemoryUsed(), MemLimit: a.config.MemoryLimit, MemAlarm: alarms.Memory,
-		DiskFree: usage.DiskFree, DiskFreeLimit: usage.DiskReserve, DiskFreeAlarm: alarms.Disk,
-		Partitions: []string{}, Damage: mapped(store.Damage(), func(d vfs.Damage) model.Damage { return model.Damage(d) }),
-	}
-}
-
 // MemoryUsed returns what the runtime has from the system and has not given back.
 func MemoryUsed() int64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
-}
-
-func listNodes(c *call) error { return list(c, []model.Node{c.node()}) }
-
-func getNode(c *call) error {
-	if c.param("name") != c.config.NodeName {
-		return errNotFound
-	}
-	return reply(c, c.node())
 }
 
 func listFeatureFlags(c *call) error {
@@ -133,7 +106,7 @@ func listFeatureFlags(c *call) error {
 		flag("implicit_default_bindings", "Every queue is bound to the default exchange"),
 		flag("quorum_queue", "Queues of type quorum"),
 		// NServiceBus takes this flag as the sign of a broker that is recent enough.
-		flag("stream_queue", "Listed for clients that need it to start; streams cannot be declared"),
+		flag("stream_queue", "Queues of type stream"),
 		flag("user_limits", "Limits on a user's connections and channels"),
 		flag("virtual_host_metadata", "Descriptions and tags of vhosts"),
 	})

@@ -863,6 +863,24 @@ paths:
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/PolicyPreview"}}}}
         default: {$ref: "#/components/responses/Error"}
+  /api/warren/cluster:
+    get:
+      summary: "Get the leader, and each node with its role, health and lag"
+      x-user-tag: monitoring
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/warren/cluster/nodes/{name}:
+    parameters: *name
+    put:
+      summary: "Add a node, before it is started"
+      x-user-tag: administrator
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/NewNode"}}}}
+      responses: *stored
+    delete:
+      summary: "Remove a node"
+      x-user-tag: administrator
+      responses: *done
   /api/warren/backup:
     get:
       summary: Get an archive of the data directory
@@ -966,6 +984,16 @@ components:
         messages_uncommitted: {type: integer}
         message_stats: {$ref: "#/components/schemas/MessageStats"}
         consumer_details: {type: array, items: {$ref: "#/components/schemas/Consumer"}, description: not in lists}
+    Cluster:
+      type: object
+      properties:
+        name: {type: string}
+        clustered: {type: boolean}
+        leader: {type: string}
+        term: {type: integer}
+        majority: {type: integer, description: "how many voters a confirm takes"}
+        spare: {type: integer, description: "how many more voters can be lost"}
+        nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}
     ClusterName:
       type: object
       properties:
@@ -1167,6 +1195,17 @@ components:
         protocol: {type: string}
         ip_address: {type: string}
         port: {type: integer}
+    Membership:
+      type: object
+      properties:
+        role: {type: string, description: "single, leader, follower, learner or invited"}
+        address: {type: string}
+        votes: {type: boolean}
+        in_sync: {type: boolean}
+        lag: {type: integer, description: "committed Raft entries that it lacks"}
+        lag_bytes: {type: integer}
+        needs_refill: {type: boolean}
+        condition: {type: string, description: "the worst of: not started, down, filling, behind, disk alarm, memory alarm, ok"}
     Message:
       type: object
       properties:
@@ -1199,6 +1238,10 @@ components:
         full: {type: boolean}
         room: {type: integer, description: "How many more messages fit, if the queue has a length limit"}
         next_offset: {type: integer, description: Where the copy of the source goes on}
+    NewNode:
+      type: object
+      properties:
+        address: {type: string, description: "HOST:PORT"}
     Shovel:
       type: object
       properties:
@@ -1278,6 +1321,7 @@ components:
         no_origin: {type: integer}
     Node:
       type: object
+      allOf: [{$ref: "#/components/schemas/Membership"}]
       properties:
         name: {type: string}
         type: {type: string}
@@ -1295,6 +1339,7 @@ components:
         sockets_used: {type: integer}
         partitions: {type: array, items: {type: string}}
         damage: {type: array, items: {$ref: "#/components/schemas/Damage"}}
+        warren_version: {type: string}
     ObjectTotals:
       type: object
       properties:

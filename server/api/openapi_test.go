@@ -106,7 +106,7 @@ func TestOpenAPIAgreesWithModel(t *testing.T) {
 		}
 	}
 	for _, root := range []any{
-		model.Error{}, model.Page[int]{}, model.Overview{}, model.Node{}, model.ClusterName{}, model.FeatureFlag{}, model.AlarmsHealth{},
+		model.Error{}, model.Page[int]{}, model.Overview{}, model.Cluster{}, model.NewNode{}, model.ClusterName{}, model.FeatureFlag{}, model.AlarmsHealth{},
 		model.PortHealth{}, model.ProtocolHealth{}, model.Attention{}, model.Credentials{}, model.WhoAmI{}, model.UserNames{}, model.VHost{},
 		model.LimitSet{}, model.LimitValue{}, model.PolicyPreview{}, model.Definitions{}, model.Queue{}, model.Exchange{}, model.Explain{},
 		model.Explanation{}, model.Connection{}, model.Channel{}, model.Publish{}, model.Published{}, model.Get{}, model.Got{},

@@ -180,5 +180,8 @@ var routes = slices.Concat(monitoringRoutes, []route{
 	{post, "/api/warren/policies/{vhost}/preview", member, previewPolicy},
 	{put, "/api/warren/shovels/{vhost}/{name}/paused", policymaker, pauseShovel},
 	{del, "/api/warren/shovels/{vhost}/{name}/paused", policymaker, pauseShovel},
+	{get, "/api/warren/cluster", monitor, getCluster},
+	{put, "/api/warren/cluster/nodes/{name}", admin, addNode},
+	{del, "/api/warren/cluster/nodes/{name}", admin, removeNode},
 	{get, "/api/warren/backup", admin, backup},
 })

@@ -44,8 +44,11 @@ type Listener struct {
 	Port      int    `json:"port"`
 }
 
-// Node is one broker process.
+// Node is one broker process. Only the leader has OSPid, Processors and Damage,
+// and one that is not running has no measures.
 type Node struct {
+	Membership
+	Version       string   `json:"warren_version"`
 	Name          string   `json:"name"`
 	Type          string   `json:"type"`
 	Running       bool     `json:"running"`
