@@ -64,6 +64,15 @@ var processFaults = map[string]func(*traffic){
 		eventually(tr.t, "the follower to notice", func() bool { return deaf.ready() != nil })
 		tr.flow(tr.leader())
 	},
+	// The follower sends the next leader publishes that are committed already.
+	"SIGKILL of a leader whose confirms have not reached a follower": func(tr *traffic) {
+		old := tr.leader()
+		tr.network.cut(old, tr.follower())
+		tr.flow(old)
+		old.kill()
+		tr.flow(tr.except(old)...)
+		old.start()
+	},
 	"SIGKILL of all at once": func(tr *traffic) {
 		for _, m := range tr.members {
 			m.signal(syscall.SIGKILL)
