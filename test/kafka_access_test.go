@@ -247,6 +247,10 @@ func TestKafkaClosesOnRequestsThatItCannotServe(t *testing.T) {
 	}
 	crowded := produceRequest("orders", nil)
 	crowded.Topics[0].Partitions = make([]kmsg.ProduceRequestTopicPartition, 100_000)
+	tagged := produceRequest("orders", nil)
+	for tag := range uint32(100_000) {
+		tagged.UnknownTags.Set(tag, nil)
+	}
 	for what, frame := range map[string][]byte{
 		"AMQP":                    []byte("AMQP\x00\x00\x09\x01"),
 		"large before signing in": lead(33<<10, kmsg.SASLAuthenticate, 0),
@@ -257,6 +261,7 @@ func TestKafkaClosesOnRequestsThatItCannotServe(t *testing.T) {
 		"an unknown request":      lead(100, kmsg.EndTxn, 0),
 		"a malformed body":        append(lead(11, kmsg.Metadata, 1), make([]byte, 7)...),
 		"too many partitions":     kmsg.NewRequestFormatter().AppendRequest(nil, crowded, 1),
+		"too many tags":           kmsg.NewRequestFormatter().AppendRequest(nil, tagged, 1),
 	} {
 		t.Log(what)
 		s := k.socket()
@@ -277,4 +282,35 @@ func TestKafkaHandshakeTimeoutSparesAnIdleClient(t *testing.T) {
 	must(t, errorOf(stuck.Write([]byte{0})))
 	stuck.wantClosed()
 	equal(t, "the answer to a client that was idle", askKafka[*kmsg.ListGroupsResponse](idle, &kmsg.ListGroupsRequest{}).ErrorCode, 0)
+}
+
+// Until its first commit, only what a group's members subscribe to tells whose it is.
+func TestKafkaGroupWithNoOffsetsIsClosedToStrangers(t *testing.T) {
+	k := setupKafka(t)
+	k.create("orders", 2)
+	for user, read := range map[string]string{"stranger": "^mine", "colleague": `^orders-\d+$`} {
+		k.addUser(user)
+		k.permit(user, "", "", read)
+	}
+	// As kafka-go does, it claims version 1 and leaves out the partitions that it owns.
+	metadata := (&kmsg.ConsumerMemberMetadata{Topics: []string{"orders"}}).AppendTo(nil)
+	metadata[1] = 1
+	join := &kmsg.JoinGroupRequest{
+		Version: 5, Group: "billing", InstanceID: new("pod-0"), SessionTimeoutMillis: 60_000, ProtocolType: "consumer",
+		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: metadata}},
+	}
+	equal(t, "the first member", askKafka[*kmsg.JoinGroupResponse](k.socket(), join).ErrorCode, 0)
+
+	stranger, refused := k.socketAs("stranger"), kerr.GroupAuthorizationFailed.Code
+	equal(t, "taking its place", askKafka[*kmsg.JoinGroupResponse](stranger, join).ErrorCode, refused)
+	leave := &kmsg.LeaveGroupRequest{Version: 3, Group: "billing", Members: []kmsg.LeaveGroupRequestMember{{InstanceID: join.InstanceID}}}
+	equal(t, "removing it", askKafka[*kmsg.LeaveGroupResponse](stranger, leave).ErrorCode, refused)
+	equal(t, "groups listed", len(askKafka[*kmsg.ListGroupsResponse](stranger, &kmsg.ListGroupsRequest{}).Groups), 0)
+	equal(t, "a user who may read the topic", askKafka[*kmsg.JoinGroupResponse](k.socketAs("colleague"), join).ErrorCode, 0)
+
+	forget := &kmsg.OffsetDeleteRequest{Group: "billing", Topics: []kmsg.OffsetDeleteRequestTopic{
+		{Topic: "orders", Partitions: make([]kmsg.OffsetDeleteRequestTopicPartition, 1)},
+	}}
+	equal(t, "deleting an offset that is in use",
+		askKafka[*kmsg.OffsetDeleteResponse](k.socket(), forget).Topics[0].Partitions[0].ErrorCode, kerr.GroupSubscribedToTopic.Code)
 }

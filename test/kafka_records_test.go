@@ -298,3 +298,18 @@ func TestKafkaProducersWaitOutAnAlarm(t *testing.T) {
 	must(t, receive(t, "the acknowledgement", done))
 	equal(t, "values", valuesOf(k.replay("orders", 2)), []string{"before", "held"})
 }
+
+func TestKafkaFetchThatItsLimitsCutShortDoesNotWait(t *testing.T) {
+	k := setupKafka(t)
+	k.create("orders", 1)
+	s, batch := k.socket(), recordBatch("m")
+	for range 3 {
+		must(t, errorOf(s.produce("orders", batch)))
+	}
+	req := fetchRequest("orders", 0, never)
+	req.MinBytes = int32(2*len(batch) + 1) // whole batches cannot add up to it
+	req.MaxBytes = req.MinBytes
+	p, err := s.fetch(req)
+	must(t, err)
+	equal(t, "bytes", len(p.RecordBatches), 2*len(batch))
+}

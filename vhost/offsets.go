@@ -1,6 +1,7 @@
 package vhost
 
 import (
+	"slices"
 	"time"
 
 	"github.com/warren/warren/auth"
@@ -159,13 +160,19 @@ func (s *Session) ForgetOffsets(group string, streams []*Queue) error {
 	})
 }
 
-// changeOffsets passes over streams that have been deleted meanwhile, whose
-// offsets would have gone with them.
-func (s *Session) changeOffsets(group string, commits []Commit, plan func(*change, groupDef) error) error {
-	for _, commit := range commits {
+// changeOffsets takes the last commit of each stream. It passes over streams that
+// have been deleted meanwhile, whose offsets would have gone with them.
+func (s *Session) changeOffsets(group string, all []Commit, plan func(*change, groupDef) error) error {
+	var commits []Commit
+	seen := map[*Queue]bool{}
+	for _, commit := range slices.Backward(all) {
+		if seen[commit.Stream] {
+			continue
+		}
 		if err := s.need(auth.Read, commit.Stream.def.resource()); err != nil {
 			return err
 		}
+		seen[commit.Stream], commits = true, append(commits, commit)
 	}
 	return s.broker.updateNoWait(func(c *change) error {
 		g, now := groupDef{VHost: s.vhost.name, Name: group}, time.Now().UnixMilli()

@@ -57,6 +57,8 @@ type Member struct {
 type Coordinator interface {
 	// Names returns the groups that have members.
 	Names(v *VHost) []string
+	// Topics returns the first topics that a group's oldest member subscribes to.
+	Topics(v *VHost, group string) []string
 	// Inspect runs look, and lets nobody join or leave meanwhile.
 	Inspect(v *VHost, group string, look func(Membership) error) error
 }
@@ -65,6 +67,8 @@ type Coordinator interface {
 type noCoordinator struct{}
 
 func (noCoordinator) Names(*VHost) []string { return nil }
+
+func (noCoordinator) Topics(*VHost, string) []string { return nil }
 
 func (noCoordinator) Inspect(_ *VHost, _ string, look func(Membership) error) error {
 	return look(NoMembers())
@@ -199,8 +203,9 @@ func (v *VHost) Groups() (all []Group) {
 	return all
 }
 
-// NeedGroup checks that the user may join a group and see its members: the group
-// has no offset yet, or has one in a stream that the user may read.
+// NeedGroup checks that the user may join a group and see its members: the user
+// may read a stream in which it has an offset, or while it has none a topic that its
+// oldest member subscribes to. A group that has neither is open to all.
 func (s *Session) NeedGroup(name string) error {
 	if name == "" || len(name) > maxName {
 		return refuse(ErrGroupName, "the name of a group has to be 1 to %d bytes long", maxName)
@@ -212,10 +217,26 @@ func (s *Session) NeedGroup(name string) error {
 	}
 	s.vhost.topics.mu.RUnlock()
 	readable := func(q *Queue) bool { return s.need(auth.Read, q.def.resource()) == nil }
-	if one == nil || readable(one) || slices.ContainsFunc(slices.Collect(maps.Keys(s.vhost.positions(name))), readable) {
+	if one == nil {
+		if topics := s.vhost.coordinator().Topics(s.vhost, name); len(topics) == 0 || slices.ContainsFunc(topics, s.readsTopic) {
+			return nil
+		}
+	} else if readable(one) || slices.ContainsFunc(slices.Collect(maps.Keys(s.vhost.positions(name))), readable) {
 		return nil
 	}
 	return refuse(ErrGroupForbidden, "access to %v refused for user '%s', who may read none of its streams", groupResource(s.vhost.name, name), s.user)
+}
+
+// readsTopic goes by the first partition, or by the names that it could get.
+func (s *Session) readsTopic(name string) bool {
+	reads := func(stream string) bool { return s.need(auth.Read, queueResource(s.vhost.name, stream)) == nil }
+	if checkTopicName(name) != nil {
+		return false
+	}
+	if t := s.vhost.Topic(name); t != nil && t.first() != nil {
+		return reads(t.first().def.Name)
+	}
+	return reads(name) || reads(partitionName(name, 0))
 }
 
 // Membership returns who is in a group that the user may see.

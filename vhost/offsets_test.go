@@ -174,3 +174,28 @@ func TestPartitionsOfAVHostAreBounded(t *testing.T) {
 		t.Errorf("one partition too many: got %v", err)
 	}
 }
+
+func TestRepeatsInACommitMakeNoRoomForOffsets(t *testing.T) {
+	t.Parallel()
+	n := mustOpen(t, smallFiles(memfs.New()))
+	defer n.mustStop(t)
+	topic, err := n.CreateTopic(NewTopic{Name: "t", Partitions: 2})
+	must(t, err)
+	long := strings.Repeat("m", MaxOffsetMetadata)
+	old, shrunk, added := Commit{topic.Partitions[0], 1, long}, Commit{topic.Partitions[0], 1, ""}, Commit{topic.Partitions[1], 1, long}
+	must(t, n.CommitOffsets("g", []Commit{shrunk, old}))
+	if got := topic.first().Committed("g"); got != old {
+		t.Errorf("the last of two commits does not hold: got %d bytes of metadata", len(got.Metadata))
+	}
+	n.vhost.topics.edit(func() { n.vhost.topics.offsets.size = maxOffsetBytes })
+	if err := n.CommitOffsets("g", []Commit{shrunk, shrunk, old, added}); !errors.Is(err, ErrOffsetsFull) {
+		t.Errorf("a commit beyond the limit: got %v", err)
+	}
+}
+
+// A request can have one name refused for each of its many partitions.
+func TestRefusalQuotesOnlyTheStartOfALongTopicName(t *testing.T) {
+	if err := checkTopicName(strings.Repeat("x", 32<<10)); err == nil || len(err.Error()) > 1000 {
+		t.Errorf("got %.100v...", err)
+	}
+}

@@ -71,7 +71,7 @@ func checkTopicName(name string) error {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '.' && r != '_' && r != '-'
 	}
 	if name == "" || name == "." || name == ".." || len(name) > maxTopicName || strings.ContainsFunc(name, illegal) {
-		return refuse(ErrTopicName, "%q is not the name of a topic: that has 1 to %d of a-z, A-Z, 0-9, '.', '_' and '-', and is not '.' or '..'", name, maxTopicName)
+		return refuse(ErrTopicName, "%.256q is not the name of a topic: that has 1 to %d of a-z, A-Z, 0-9, '.', '_' and '-', and is not '.' or '..'", name, maxTopicName)
 	}
 	return nil
 }
@@ -250,8 +250,12 @@ func (s *Session) Partition(topic string, partition int32, right auth.Right) (*Q
 		}
 		return q, nil
 	}
+	if t != nil {
+		// Only the first stream is tried, since a request can ask this 100,000 times.
+		t = &Topic{Partitions: []*Queue{t.first()}}
+	}
 	r := topicResource(s.vhost.name, topic)
-	if _, err := s.visible(topic, t); err != nil {
+	if _, err := s.visible(topic, t); err != nil && (t == nil || !s.knows(partitionName(topic, int(partition)))) {
 		return nil, err
 	} else if numbered {
 		return nil, refuse(ErrPartitionGone, "the stream of partition %d of %v has been deleted", partition, r)

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -121,6 +122,18 @@ func distinct[T any, K comparable](items []T, key func(T) K) []T {
 		seen[key(item)] = true
 		return repeat
 	})
+}
+
+// whileAlive yields the items of a request until the connection ends. Each may take
+// a sync, and a broker that is stopping waits for the request.
+func whileAlive[T any](c *conn, items []T) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, item := range items {
+			if c.alive.Err() != nil || !yield(item) {
+				return
+			}
+		}
+	}
 }
 
 func itself(name string) string { return name }

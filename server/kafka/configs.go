@@ -99,7 +99,7 @@ func (c *conn) alter(kind kmsg.ConfigResourceType, name string, dryRun bool, edi
 
 func (c *conn) alterConfigs(req *kmsg.AlterConfigsRequest, resp *kmsg.AlterConfigsResponse) {
 	view := c.server.config.Cluster()
-	for _, r := range req.Resources {
+	for r := range whileAlive(c, req.Resources) {
 		result := kmsg.AlterConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
 		result.ErrorCode, result.ErrorMessage = c.alter(r.ResourceType, r.ResourceName, req.ValidateOnly, func(configs map[string]string) (err error) {
 			clear(configs)
@@ -114,7 +114,7 @@ func (c *conn) alterConfigs(req *kmsg.AlterConfigsRequest, resp *kmsg.AlterConfi
 
 func (c *conn) incrementalAlterConfigs(req *kmsg.IncrementalAlterConfigsRequest, resp *kmsg.IncrementalAlterConfigsResponse) {
 	view := c.server.config.Cluster()
-	for _, r := range req.Resources {
+	for r := range whileAlive(c, req.Resources) {
 		result := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: r.ResourceType, ResourceName: r.ResourceName}
 		result.ErrorCode, result.ErrorMessage = c.alter(r.ResourceType, r.ResourceName, req.ValidateOnly, func(configs map[string]string) (err error) {
 			for _, config := range r.Configs {

@@ -159,6 +159,27 @@ func (co *coordinator) Names(v *vhost.VHost) (names []string) {
 	return names
 }
 
+// Topics is part of [vhost.Coordinator].
+func (co *coordinator) Topics(v *vhost.VHost, name string) []string {
+	const most = 100 // each heartbeat may ask
+	co.mu.Lock()
+	defer co.mu.Unlock()
+	g := co.groups[groupKey{v, name}]
+	if g == nil {
+		return nil
+	}
+	var oldest *member
+	for _, m := range g.members {
+		if oldest == nil || m.arrival < oldest.arrival {
+			oldest = m
+		}
+	}
+	if oldest == nil {
+		return nil
+	}
+	return g.firstTopics(oldest.protocols[0].Metadata, most)
+}
+
 // Inspect is part of [vhost.Coordinator].
 func (co *coordinator) Inspect(v *vhost.VHost, name string, look func(vhost.Membership) error) error {
 	co.mu.Lock()

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -43,10 +44,8 @@ func (c *conn) fetch(r *request) error {
 	for {
 		f := fetched{flexible: req.IsFlexible(), version: req.Version}
 		f.gather(c.session, r, req)
-		if f.size >= enough || f.failed || ctx.Err() != nil {
-			defer f.release()
-			c.describe(func() { c.about.Traffic.DeliveredNoAck += f.records })
-			return c.answer(f.frame()...)
+		if f.size >= enough || f.full || f.failed || ctx.Err() != nil {
+			return c.deliver(&f)
 		}
 		f.release()
 		if f.size > 0 {
@@ -54,6 +53,19 @@ func (c *conn) fetch(r *request) error {
 		}
 		c.awaitRecords(ctx, f.ends)
 	}
+}
+
+func (c *conn) deliver(f *fetched) error {
+	defer f.release()
+	// A consumer drops its position if that is out of range. It may have come by it
+	// from a newer leader, of which only the journal can tell this node.
+	if store := c.server.broker.Store(); f.outOfRange {
+		if err := store.Journal().Sync(store.Fence()); err != nil {
+			return err
+		}
+	}
+	c.describe(func() { c.about.Traffic.DeliveredNoAck += f.records })
+	return c.answer(f.frame()...)
 }
 
 // streamEnd is where a stream ended when it was read.
@@ -85,8 +97,10 @@ type fetched struct {
 
 	size    int // of all batches
 	records uint64
-	failed  bool
 	ends    []streamEnd
+
+	full               bool // a limit has left records out, so there is nothing to wait for
+	failed, outOfRange bool
 }
 
 // run is batches that belong at some place in the head.
@@ -127,7 +141,11 @@ func (f *fetched) gather(session *vhost.Session, r *request, req *kmsg.FetchRequ
 func (f *fetched) read(q *vhost.Queue, offset int64, limit int) (stream.Bounds, []byte, error) {
 	bounds := q.Bounds()
 	f.ends = append(f.ends, streamEnd{q, bounds.End})
-	if offset == bounds.End || limit == 0 && f.size > 0 {
+	if offset == bounds.End {
+		return bounds, nil, nil
+	}
+	if limit == 0 && f.size > 0 {
+		f.full = true
 		return bounds, nil, nil
 	}
 	f.scratch = buffer.Bytes.Grow(f.scratch[:0], limit)
@@ -135,7 +153,9 @@ func (f *fetched) read(q *vhost.Queue, offset int64, limit int) (stream.Bounds, 
 	if err != nil {
 		return bounds, nil, err
 	}
-	f.scratch = batches
+	records, next := countRecords(batches)
+	f.scratch, f.size, f.records = batches, f.size+len(batches), f.records+records
+	f.full = f.full || max(offset, next) < bounds.End
 	return q.Bounds(), batches, nil
 }
 
@@ -143,8 +163,7 @@ func (f *fetched) read(q *vhost.Queue, offset int64, limit int) (stream.Bounds, 
 const partitionLength = 64
 
 func (f *fetched) putPartition(partition int32, bounds stream.Bounds, batches []byte, err error) {
-	f.failed = f.failed || err != nil
-	f.size, f.records = f.size+len(batches), f.records+countRecords(batches)
+	f.failed, f.outOfRange = f.failed || err != nil, f.outOfRange || errors.Is(err, stream.ErrOutOfRange)
 
 	h := kbin.AppendInt16(kbin.AppendInt32(buffer.Bytes.Grow(f.head, partitionLength), partition), codeOf(err))
 	// With no transactions, the last stable offset is the high watermark.

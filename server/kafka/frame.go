@@ -49,7 +49,7 @@ func (c *conn) peek() (lead, error) {
 	l := lead{int(int32(be.Uint32(b))), kmsg.Key(be.Uint16(b[4:])), int16(be.Uint16(b[6:]))}
 	a, known := apis[l.key]
 	switch {
-	case !known && c.bytesIn.Load() == 0:
+	case c.bytesIn.Load() == 0 && (!known || l.size > maxProduceSize):
 		return l, fmt.Errorf("the client opened with %q, which is not Kafka's protocol: does it use TLS, or AMQP?", b)
 	case !known:
 		return l, fmt.Errorf("the request %s (%d) is not supported", l.key.Name(), l.key)

@@ -103,7 +103,7 @@ func (c *conn) describeGroups(req *kmsg.DescribeGroupsRequest, resp *kmsg.Descri
 }
 
 func (c *conn) deleteGroups(req *kmsg.DeleteGroupsRequest, resp *kmsg.DeleteGroupsResponse) {
-	for _, name := range distinct(req.Groups, itself) {
+	for name := range whileAlive(c, distinct(req.Groups, itself)) {
 		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: name, ErrorCode: groupCodeOf(c.session.DeleteGroup(name))})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -190,10 +191,23 @@ func (g *group) replace(m *member, a *applicant, outcome chan joined) {
 
 // subscription returns the topics in a consumer's metadata, sorted.
 func (g *group) subscription(metadata []byte) []string {
-	var decoded kmsg.ConsumerMemberMetadata
-	if g.protocolType != vhost.ConsumerProtocol || decoded.ReadFrom(metadata) != nil {
+	topics := g.firstTopics(metadata, maxEntries)
+	slices.Sort(topics)
+	return topics
+}
+
+// firstTopics reads no further than the topics. kmsg would refuse the metadata of
+// kafka-go, which lacks a later field of the version that it claims.
+func (g *group) firstTopics(metadata []byte, most int) (topics []string) {
+	if g.protocolType != vhost.ConsumerProtocol {
 		return nil
 	}
-	slices.Sort(decoded.Topics)
-	return decoded.Topics
+	b := kbin.Reader{Src: metadata}
+	b.Int16() // the version
+	for range min(int(b.ArrayLen()), most) {
+		if topic := b.String(); b.Ok() {
+			topics = append(topics, topic)
+		}
+	}
+	return topics
 }

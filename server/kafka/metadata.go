@@ -26,9 +26,9 @@ func (c *conn) metadata(req *kmsg.MetadataRequest, resp *kmsg.MetadataResponse) 
 		return
 	}
 	finder := topicFinder{session: c.session, create: req.AllowAutoTopicCreation || req.Version < 4}
-	for _, asked := range distinct(req.Topics, func(t kmsg.MetadataRequestTopic) topicRef { return topicRef{orEmpty(t.Topic), t.TopicID} }) {
-		finder.create = finder.create && c.alive.Err() == nil
-		t, err := finder.find(topicRef{orEmpty(asked.Topic), asked.TopicID})
+	ref := func(t kmsg.MetadataRequestTopic) topicRef { return topicRef{orEmpty(t.Topic), t.TopicID} }
+	for asked := range whileAlive(c, distinct(req.Topics, ref)) {
+		t, err := finder.find(ref(asked))
 		if err == nil {
 			resp.Topics = append(resp.Topics, c.topicMetadata(req, t, &view))
 			continue

@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -116,38 +117,49 @@ func (c *conn) committedTopics(group string) (topics []kmsg.OffsetFetchRequestGr
 }
 
 func (c *conn) offsetDelete(req *kmsg.OffsetDeleteRequest, resp *kmsg.OffsetDeleteResponse) {
-	_, err := c.session.Membership(req.Group)
-	if err == nil {
-		err = c.server.groups.Inspect(c.session.VHost(), req.Group, func(g vhost.Membership) error {
-			if g.ProtocolType != vhost.ConsumerProtocol { // there is no telling what its members read
-				return kerr.NonEmptyGroup
+	// Every group waits while one is inspected, so the partitions are looked up first.
+	readable := map[string][]*vhost.Queue{}
+	for _, t := range req.Topics {
+		topic := kmsg.OffsetDeleteResponseTopic{Topic: t.Topic}
+		for _, p := range t.Partitions {
+			q, err := c.session.Partition(t.Topic, p.Partition, auth.Read)
+			if err == nil {
+				readable[t.Topic] = append(readable[t.Topic], q)
 			}
-			var streams []*vhost.Queue
-			for _, t := range req.Topics {
-				topic, idle := c.idlePartitions(&g, &t)
-				resp.Topics, streams = append(resp.Topics, topic), append(streams, idle...)
-			}
-			return c.session.ForgetOffsets(req.Group, streams)
-		})
+			topic.Partitions = append(topic.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: codeOf(err)})
+		}
+		resp.Topics = append(resp.Topics, topic)
 	}
-	resp.ErrorCode = groupCodeOf(err)
+	inUse, err := c.forgetIdle(req.Group, readable)
+	if resp.ErrorCode = groupCodeOf(err); err != nil {
+		resp.Topics = nil
+	}
+	for _, t := range resp.Topics {
+		for i := range t.Partitions {
+			t.Partitions[i].ErrorCode = cmp.Or(t.Partitions[i].ErrorCode, codeOf(inUse[t.Topic]))
+		}
+	}
 }
 
-// idlePartitions returns the streams whose offsets may go, and the answer for all.
-func (c *conn) idlePartitions(g *vhost.Membership, t *kmsg.OffsetDeleteRequestTopic) (topic kmsg.OffsetDeleteResponseTopic, idle []*vhost.Queue) {
-	topic.Topic = t.Topic
-	subscribed := slices.ContainsFunc(g.Members, func(m vhost.Member) bool {
-		_, found := slices.BinarySearch(m.Topics, t.Topic)
-		return found
-	})
-	for _, p := range t.Partitions {
-		q, err := c.session.Partition(t.Topic, p.Partition, auth.Read)
-		if err == nil && subscribed {
-			err = kerr.GroupSubscribedToTopic
-		} else if err == nil {
-			idle = append(idle, q)
-		}
-		topic.Partitions = append(topic.Partitions, kmsg.OffsetDeleteResponseTopicPartition{Partition: p.Partition, ErrorCode: codeOf(err)})
+// forgetIdle deletes a group's offsets in the streams of each topic, and returns a
+// refusal for each topic that a member subscribes to.
+func (c *conn) forgetIdle(group string, streams map[string][]*vhost.Queue) (inUse map[string]error, err error) {
+	if _, err := c.session.Membership(group); err != nil {
+		return nil, err
 	}
-	return topic, idle
+	inUse = map[string]error{}
+	return inUse, c.server.groups.Inspect(c.session.VHost(), group, func(g vhost.Membership) error {
+		if g.ProtocolType != vhost.ConsumerProtocol { // there is no telling what its members read
+			return kerr.NonEmptyGroup
+		}
+		for _, m := range g.Members {
+			for _, topic := range m.Topics {
+				if streams[topic] != nil {
+					inUse[topic] = kerr.GroupSubscribedToTopic
+					delete(streams, topic)
+				}
+			}
+		}
+		return c.session.ForgetOffsets(group, slices.Concat(slices.Collect(maps.Values(streams))...))
+	})
 }

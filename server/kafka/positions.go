@@ -1,8 +1,6 @@
 package kafka
 
 import (
-	"cmp"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -19,7 +17,7 @@ const (
 func (c *conn) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsResponse) {
 	for _, t := range req.Topics {
 		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
-		for _, p := range t.Partitions {
+		for p := range whileAlive(c, t.Partitions) {
 			result := kmsg.NewListOffsetsResponseTopicPartition()
 			offset, at, err := c.locate(t.Topic, p.Partition, p.Timestamp)
 			if result.Partition, result.ErrorCode = p.Partition, codeOf(err); err == nil {
@@ -33,7 +31,7 @@ func (c *conn) listOffsets(req *kmsg.ListOffsetsRequest, resp *kmsg.ListOffsetsR
 
 func (c *conn) locate(topic string, partition int32, time int64) (offset, at int64, err error) {
 	q, err := c.session.Partition(topic, partition, auth.Read)
-	switch err = cmp.Or(err, c.alive.Err()); {
+	switch {
 	case err != nil:
 		return -1, -1, err
 	case time == latest:
@@ -66,7 +64,7 @@ func (c *conn) offsetForLeaderEpoch(req *kmsg.OffsetForLeaderEpochRequest, resp 
 func (c *conn) deleteRecords(req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRecordsResponse) {
 	for _, t := range req.Topics {
 		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
-		for _, p := range t.Partitions {
+		for p := range whileAlive(c, t.Partitions) {
 			result := kmsg.DeleteRecordsResponseTopicPartition{Partition: p.Partition, LowWatermark: -1}
 			start, err := c.trim(t.Topic, p.Partition, p.Offset)
 			if result.ErrorCode = codeOf(err); err == nil {
@@ -80,7 +78,7 @@ func (c *conn) deleteRecords(req *kmsg.DeleteRecordsRequest, resp *kmsg.DeleteRe
 
 func (c *conn) trim(topic string, partition int32, before int64) (start int64, err error) {
 	q, err := c.session.Partition(topic, partition, auth.Configure)
-	if err = cmp.Or(err, c.alive.Err()); err != nil {
+	if err != nil {
 		return 0, err
 	}
 	end := q.Bounds().End

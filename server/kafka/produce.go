@@ -18,7 +18,7 @@ import (
 // firstBatchVersion is the first version of Produce that carries record batches.
 const firstBatchVersion = 3
 
-var errTooManyEntries = fmt.Errorf("it names more than %d topics and partitions", maxEntries)
+var errTooManyEntries = fmt.Errorf("it names more than %d topics, partitions and tags", maxEntries)
 
 // produce acknowledges only what is durable, whether acks is 1 or all.
 func (c *conn) produce(r *request) error {
@@ -43,7 +43,8 @@ func (c *conn) produce(r *request) error {
 				failure = err
 			} else {
 				result.BaseOffset, result.LogStartOffset, result.LogAppendTime = at.Offset, at.Start, at.Time
-				answer.index, answer.records = max(answer.index, at.Index), answer.records+countRecords(p.Records)
+				records, _ := countRecords(p.Records)
+				answer.index, answer.records = max(answer.index, at.Index), answer.records+records
 			}
 			topic.Partitions = append(topic.Partitions, result)
 		}
@@ -109,14 +110,19 @@ func (c *conn) outwaitAlarm(ctx context.Context) error {
 	}
 }
 
-// countEntries returns how many topics and partitions a Produce claims, as far as
-// the limit. Decoding allocates for each, many times the bytes that it takes.
-func countEntries(r *request) int {
+// countEntries returns how many topics, partitions and tags a Produce claims, as far
+// as the limit. Decoding allocates for each, many times the bytes that it takes.
+func countEntries(r *request) (entries int) {
 	b := kbin.Reader{Src: r.body}
 	count, text, blob, skipTags := b.ArrayLen, func() int32 { return int32(b.Int16()) }, b.Int32, func() {}
 	if r.message.IsFlexible() {
 		compact := func() int32 { return int32(b.Uvarint()) - 1 }
-		count, text, blob, skipTags = b.CompactArrayLen, compact, compact, func() { kmsg.SkipTags(&b) }
+		count, text, blob = b.CompactArrayLen, compact, compact
+		skipTags = func() {
+			tags := b
+			entries += int(min(tags.Uvarint(), maxEntries+1))
+			kmsg.SkipTags(&b)
+		}
 	}
 	skip := func(length int32) { b.Span(max(0, int(length))) }
 	if r.version >= firstBatchVersion {
@@ -124,8 +130,7 @@ func countEntries(r *request) int {
 	}
 	skip(2 + 4) // acks and the timeout
 	topics := max(0, int(count()))
-	entries := topics
-	for ; topics > 0 && entries <= maxEntries; topics-- {
+	for entries += topics; topics > 0 && entries <= maxEntries; topics-- {
 		skip(text())
 		partitions := max(0, int(count()))
 		for entries += partitions; partitions > 0 && entries <= maxEntries; partitions-- {
@@ -135,17 +140,20 @@ func countEntries(r *request) int {
 		}
 		skipTags()
 	}
+	skipTags()
 	return entries
 }
 
-// countRecords counts the records of whole batches that a stream has checked.
-func countRecords(batches []byte) (n uint64) {
-	const lengthAt, lengthEnd, countAt, headerLength = 8, 12, 57, 61
-	for len(batches) >= headerLength {
-		n += uint64(binary.BigEndian.Uint32(batches[countAt:]))
-		batches = batches[min(len(batches), lengthEnd+int(binary.BigEndian.Uint32(batches[lengthAt:]))):]
+// countRecords counts the records of whole batches that a stream has checked, and
+// returns the offset after them.
+func countRecords(batches []byte) (n uint64, next int64) {
+	const lengthAt, lengthEnd, lastDeltaAt, countAt, headerLength = 8, 12, 23, 57, 61
+	for be := binary.BigEndian; len(batches) >= headerLength; {
+		n += uint64(be.Uint32(batches[countAt:]))
+		next = int64(be.Uint64(batches)) + int64(be.Uint32(batches[lastDeltaAt:])) + 1
+		batches = batches[min(len(batches), lengthEnd+int(be.Uint32(batches[lengthAt:]))):]
 	}
-	return n
+	return n, next
 }
 
 // initProducerID gives a producer that asks for a new epoch a new id instead, as Kafka does.

@@ -3,8 +3,10 @@ package kafka
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"net"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -233,4 +235,61 @@ func TestEveryAdvertisedVersionIsServed(t *testing.T) {
 			wantError(t, key.Name(), req.ResponseKind().ReadFrom(frame[header:n]), nil)
 		}
 	}
+}
+
+// send writes a request on a connection of its own.
+func (r *rig) send(req kmsg.Request) net.Conn {
+	near, far := net.Pipe()
+	r.t.Cleanup(func() { _ = near.Close() })
+	go r.ServeConn(relayed{far, net.IPv6loopback})
+	_, err := near.Write(kmsg.NewRequestFormatter().AppendRequest(nil, req, 1))
+	wantError(r.t, "sending", err, nil)
+	return near
+}
+
+// A node waits for this when it stops, and when it stops leading.
+func TestClosingCutsALongRequestShort(t *testing.T) {
+	const entries = 1000
+	alter, grow, remove := &kmsg.AlterConfigsRequest{}, &kmsg.CreatePartitionsRequest{}, &kmsg.DeleteTopicsRequest{Version: 1}
+	for n := range entries {
+		name := "t" + strconv.Itoa(n%10)
+		alter.Resources = append(alter.Resources, kmsg.AlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name})
+		grow.Topics = append(grow.Topics, kmsg.CreatePartitionsRequestTopic{Topic: name, Count: 2})
+		remove.TopicNames = append(remove.TopicNames, name)
+	}
+	for _, req := range []kmsg.Request{alter, grow, remove} {
+		r := newRig(t, single)
+		session, err := r.broker.Session(vhost.Operator, "/")
+		wantError(t, "a session", err, nil)
+		for _, name := range remove.TopicNames[:10] {
+			_, err = session.CreateTopic(vhost.NewTopic{Name: name, Partitions: 1})
+			wantError(t, "a topic", err, nil)
+		}
+		var syncs atomic.Int32
+		r.disk.sync.Store(new(func() error {
+			r.stop(eviction("stopping"))
+			syncs.Add(1)
+			return nil
+		}))
+		r.send(req)
+		r.await("the first change", func() bool { return syncs.Load() > 0 })
+		r.Close()
+		if n := syncs.Load(); n > 4 {
+			t.Errorf("%T went on for %d syncs", req, n)
+		}
+	}
+}
+
+// A consumer drops its position on that answer, so a node gives it only once the
+// journal has shown that it still leads.
+func TestOffsetIsNotOutOfRangeIfTheJournalHasFailed(t *testing.T) {
+	r := newRig(t, single)
+	fetch := &kmsg.FetchRequest{Version: 4, Topics: []kmsg.FetchRequestTopic{{Topic: "orders", Partitions: []kmsg.FetchRequestTopicPartition{{FetchOffset: 5}}}}}
+	_, err := r.send(fetch).Read(make([]byte, 1))
+	wantError(t, "while it works", err, nil)
+	r.disk.sync.Store(new(func() error { return errors.New("the disk is gone") }))
+	_, err = r.broker.NewProducerID()
+	equal(t, "the journal works", err == nil, false)
+	_, err = r.send(fetch).Read(make([]byte, 1))
+	wantError(t, "once it has failed", err, io.EOF)
 }

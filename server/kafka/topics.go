@@ -11,10 +11,7 @@ import (
 
 func (c *conn) createTopics(req *kmsg.CreateTopicsRequest, resp *kmsg.CreateTopicsResponse) {
 	view := c.server.config.Cluster()
-	for _, t := range distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
-		if c.alive.Err() != nil { // each takes a sync, and the broker may be stopping
-			return
-		}
+	for t := range whileAlive(c, distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })) {
 		result := kmsg.NewCreateTopicsResponseTopic()
 		spec, err := newTopic(&t, &view)
 		var made *vhost.Topic
@@ -56,7 +53,7 @@ func newTopic(t *kmsg.CreateTopicsRequestTopic, view *View) (vhost.NewTopic, err
 
 func (c *conn) createPartitions(req *kmsg.CreatePartitionsRequest, resp *kmsg.CreatePartitionsResponse) {
 	view := c.server.config.Cluster()
-	for _, t := range distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic }) {
+	for t := range whileAlive(c, distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })) {
 		var err error
 		for _, a := range t.Assignment {
 			err = cmp.Or(err, view.checkReplicas(len(a.Replicas)))
@@ -75,7 +72,7 @@ func (c *conn) deleteTopics(req *kmsg.DeleteTopicsRequest, resp *kmsg.DeleteTopi
 		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
 	finder := topicFinder{session: c.session}
-	for _, asked := range req.Topics {
+	for asked := range whileAlive(c, req.Topics) {
 		result := kmsg.DeleteTopicsResponseTopic{Topic: asked.Topic, TopicID: asked.TopicID}
 		t, err := finder.find(topicRef{orEmpty(asked.Topic), asked.TopicID})
 		if err == nil {
