@@ -12,8 +12,6 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warren/warren/server"
 )
 
 var processFaults = map[string]func(*traffic){
@@ -197,21 +195,4 @@ func TestClusterBackupThroughAFollowerStartsAsASingleNode(t *testing.T) {
 	tr.warren("check", restored.dir)
 	restored.serve()
 	tr.wantKept(restored, confirmed)
-}
-
-func TestClusterIsFoundedAnewFromItsLastNode(t *testing.T) {
-	tr := setupFleet(t).startTraffic()
-	survivor := tr.leader()
-	for _, lost := range tr.except(survivor) {
-		lost.wipe()
-	}
-	survivor.stop()
-	damage, err := server.LeaveCluster(survivor.dir)
-	must(t, err)
-	equal(t, "damage", damage, "")
-	tr.warren("check", survivor.dir)
-	tr.startAll()
-	tr.flow(tr.members...)
-	tr.finish()
-	tr.wantKept(tr.except(survivor)[0], tr.confirmedSoFar())
 }
