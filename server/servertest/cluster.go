@@ -32,6 +32,11 @@ func NewCluster(t testing.TB, size int, options ...func(*server.Config)) *Cluste
 		peers[i] = server.Peer{Name: fmt.Sprint("n", i+1), Addr: FreeAddr(t)}
 	}
 	c := &Cluster{t: t}
+	// A node is down for a while in a restart, and another listener could be given its ports.
+	ownPorts := func(config *server.Config) {
+		config.AMQPAddr, config.HTTPAddr, config.KafkaAddr = FreeAddr(t), FreeAddr(t), FreeAddr(t)
+	}
+	options = slices.Concat([]func(*server.Config){ownPorts}, options)
 	for i, p := range peers {
 		member := func(config *server.Config) {
 			if i > 0 {
