@@ -163,10 +163,13 @@ func (b Batch) rewrite(keep func(*Record) bool) (Batch, error) {
 	}
 	defer records.Close()
 	plain := Batch(append(buffer.Bytes.Get(headerSize+len(records.rest)), b[:headerSize]...))
+	if b.attributes()&appendTimeFlag != 0 { // so that no delta grows, and the batch past MaxInflated
+		plain.setInt64(atFirstTime, b.maxTime())
+	}
 	count, maxTime := int32(0), int64(noTime)
 	for r := new(Record); records.Next(r); {
 		if keep(r) {
-			plain = r.appendTo(plain, r.Offset-b.Base(), r.Time-b.int64(atFirstTime))
+			plain = r.appendTo(plain, r.Offset-b.Base(), r.Time-plain.int64(atFirstTime))
 			count, maxTime = count+1, max(maxTime, r.Time)
 		}
 	}

@@ -17,6 +17,9 @@ const (
 	// A pass is due when there is as much new as compacted, which bounds how often
 	// a record is rewritten, or for anything new if the compacted part is this small.
 	smallLog = 1 << 20
+	// Retention goes by a segment's newest record, so segments merge only within one
+	// of this many fixed periods of the age limit.
+	agePeriods = 10
 	// compactionRetry is the pause after a failure, in milliseconds.
 	compactionRetry = 30_000
 )
@@ -149,8 +152,7 @@ func (p *pass) copySegment(s segment) (err error) {
 	if s.End > p.from {
 		metAt = p.Now
 	}
-	// Merging would put off the end of the tombstones that the output has.
-	if p.out != nil && (p.out.Size+s.Size > p.limit || p.out.Tombstones != 0 && p.out.Tombstones != metAt) {
+	if p.out != nil && !p.mayMerge(&s, metAt) {
 		if err := p.finishOutput(); err != nil {
 			return err
 		}
@@ -181,6 +183,17 @@ func (p *pass) copySegment(s segment) (err error) {
 		return true
 	}
 	return src.scan(func(b Batch) error { return cmp.Or(p.ctx.Err(), p.copyBatch(b, keep), p.out.err) })
+}
+
+// mayMerge reports whether the output has room for s, and would not outlive its
+// time by taking it: neither its tombstones nor, by much, its records.
+func (p *pass) mayMerge(s *segment, metAt int64) bool {
+	if p.settings.Delete && p.settings.MaxAge >= 0 {
+		if period := max(p.settings.MaxAge/agePeriods, 1); s.newest()/period != p.inputs[0].newest()/period {
+			return false
+		}
+	}
+	return p.out.Size+s.Size <= p.limit && (p.out.Tombstones == 0 || p.out.Tombstones == metAt)
 }
 
 func (p *pass) copyBatch(b Batch, keep func(*Record) bool) error {

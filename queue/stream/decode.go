@@ -107,7 +107,7 @@ func (d *decoder) translate(r *Record) {
 		keep(keyHeaderName, r.Key)
 	}
 	for name, value := range r.Headers.All {
-		if _, isProperty := property(name, value); !isProperty && !isOwnHeader(name) {
+		if _, isProperty := property(name, value); !isProperty && !isOwnHeader(name) && utf8.Valid(name) {
 			keep(name, value)
 		}
 	}

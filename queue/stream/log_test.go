@@ -223,6 +223,44 @@ func TestCompactionLagSparesYoungRecords(t *testing.T) {
 	}
 }
 
+func TestMergingDoesNotPutOffRetention(t *testing.T) {
+	const maxAge = 1000
+	r := newRig(t, func(s *Settings) { s.Compact, s.MaxAge, s.SegmentAge = true, maxAge, 0 })
+	for now := int64(10); now < 3*maxAge; now += 10 {
+		r.add(build(t, uncompressed, Record{Time: now, Key: fmt.Append(nil, now), Value: []byte("v")}))
+		r.sync()
+		r.RollDue(now)
+		must(t, r.Roll(now))
+		if start, due := r.Expired(now); due {
+			r.Trim(start)
+		}
+		r.checkpoint(now)
+		r.compact(now)
+		oldest, segments := r.readFrom(r.Bounds().Start, 1<<20)[0].Time, r.Bounds().Segments
+		if now-oldest > maxAge*11/10 || oldest > max(now-maxAge, 10) || segments > 12 {
+			t.Fatalf("at %d the oldest record is of %d, in %d segments", now, oldest, segments)
+		}
+	}
+}
+
+// One that grew past MaxInflated could never be read again.
+func TestCompactionDoesNotGrowABatch(t *testing.T) {
+	r := newRig(t, func(s *Settings) { s.SegmentBytes, s.Compact, s.AppendTime = 1, true, true })
+	var records []Record
+	for i := range 100 {
+		records = append(records, Record{Key: fmt.Append(nil, i%99), Value: []byte("v")})
+	}
+	const now = 1_800_000_000_000
+	b, err := Accept(build(t, uncompressed, records...), &r.settings, now)
+	must(t, err)
+	size := int64(len(r.add(b)))
+	r.checkpoint(now)
+	r.compact(now)
+	if kept := r.readFrom(0, 1<<20); len(kept) != 99 || kept[0].Time != now || r.Bounds().Bytes >= size {
+		t.Fatalf("%d records in %d bytes, after 100 in %d", len(kept), r.Bounds().Bytes, size)
+	}
+}
+
 func TestReadersMissNothingWhileFilesAreReplaced(t *testing.T) {
 	r := newRig(t, func(s *Settings) { s.SegmentBytes, s.Compact = 2000, true })
 	var (

@@ -98,7 +98,8 @@ func TestKeysAndNullsOfMessages(t *testing.T) {
 
 func TestRecordsAsAMQPSeesThem(t *testing.T) {
 	h := headersOf("b", "1", "a", "\xff", "b", "2", strings.Repeat("n", 256), "long name", "big", strings.Repeat("v", 5000),
-		"amqp.message-id", "m", "amqp.priority", "300", "amqp.delivery-mode", "1", "amqp.user-id", "admin", offsetHeader, "forged")
+		"amqp.message-id", "m", "amqp.priority", "300", "amqp.delivery-mode", "1", "amqp.user-id", "admin", offsetHeader, "forged",
+		"\xff", "a name that is no text")
 	h.Add([]byte("null"), nil)
 	m := decode(t, Record{Offset: 7, Time: 12_999, Key: []byte("truck"), Headers: h}, 4076)
 	want := withHeaders(table(t, `{"amqp.priority": "300", "amqp.user-id": "admin", "b": ["1", "2"], "null": null,
