@@ -13,6 +13,9 @@ const (
 	// share. So has one of shareSize or more, if copies would fill a block.
 	ownSize   = 96 << 10
 	shareSize = 4 << 10
+	// Streams share nothing, in memory or in the journal. So a batch makes at most
+	// this many bytes of copies, for each message's streams but the first.
+	maxCopies = 256 << 20
 
 	maxArenaChunk = 256 << 10
 )
@@ -58,6 +61,7 @@ type Batch struct {
 	byID   map[ID]*part
 	latest *part
 	size   int
+	copies int  // bytes, towards maxCopies
 	joint  bool // some message has several durable targets
 
 	arena  []byte
@@ -76,6 +80,7 @@ type item struct {
 	shared  bool
 	refused bool
 	skipped bool
+	excess  bool // it takes the batch past maxCopies
 }
 
 // part is the steps of a batch that concern one queue.
@@ -141,15 +146,28 @@ func (b *Batch) Add(p *Publish, targets []*Queue) int {
 	if !it.shared && len(targets) > 1 {
 		b.size += size * (len(targets) - 1)
 	}
-	durable := 0
+	durable, streams := 0, 0
 	for _, q := range targets {
 		b.addStep(q, published)
 		if q.durable {
 			durable++
 		}
+		if q.stream != nil {
+			streams++
+		}
+	}
+	if streams > 1 {
+		b.addCopies(it, size*(streams-1))
 	}
 	b.joint = b.joint || durable > 1
 	return len(b.items) - 1
+}
+
+func (b *Batch) addCopies(it *item, size int) {
+	if b.copies += size; it.shared { // or else they have been counted
+		b.size += size
+	}
+	it.excess = b.copies > maxCopies
 }
 
 // Settle adds the outcome of messages that c pulled, or that [Queue.Get]
@@ -211,7 +229,7 @@ func (b *Batch) Reset() {
 	clear(b.byID)
 	clear(b.filled)
 	b.items, b.parts, b.filled, b.arena = b.items[:0], b.parts[:0], b.filled[:0], b.arena[:0]
-	b.Origin, b.Woken, b.latest, b.size, b.joint = nil, nil, nil, 0, false
+	b.Origin, b.Woken, b.latest, b.size, b.copies, b.joint = nil, nil, nil, 0, 0, false
 }
 
 // Release empties the batch and gives back its memory.

@@ -167,7 +167,7 @@ func (c *commit) vetMoves(group []*part) {
 	for _, p := range group {
 		q := p.q
 		if q.stream != nil {
-			c.vetKeys(p)
+			c.vetAppends(p)
 		}
 		var count, bytes int64
 		for _, s := range p.steps {

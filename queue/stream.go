@@ -75,10 +75,12 @@ func (q *Queue) replayStream(r record, blob []byte) error {
 	return nil
 }
 
+func (s *retained) admits(it *item) bool { return !it.excess && s.settings.Admits(it.Message) }
+
 // appendMessage adds a message to the batch that the commit is making for a stream.
 func (c *commit) appendMessage(p *part, it *item) {
 	q, s := p.q, p.q.stream
-	if !c.moving && !s.settings.Admits(it.Message) {
+	if !c.moving && !s.admits(it) {
 		it.refused, c.Receipt.Refused = true, true
 		q.count().Refused++
 		return
@@ -100,10 +102,10 @@ func (c *commit) finishBatch(q *Queue) {
 	}
 }
 
-// vetKeys stops a move at the first message that a compacted stream would refuse.
-func (c *commit) vetKeys(p *part) {
+// vetAppends stops a move at the first message that a stream would refuse.
+func (c *commit) vetAppends(p *part) {
 	for _, s := range p.steps {
-		if it := &c.items[s.items-1]; int(s.items) <= c.limit && s.kind == published && !it.skipped && !p.q.stream.settings.Admits(it.Message) {
+		if it := &c.items[s.items-1]; int(s.items) <= c.limit && s.kind == published && !it.skipped && !p.q.stream.admits(it) {
 			c.limit, c.full = int(s.items)-1, p.q
 		}
 	}

@@ -72,7 +72,8 @@ func (k *keeper) tendStreams() {
 			dirty = append(dirty, log)
 		}
 	}
-	if len(dirty) > 0 && k.compactor.idle() {
+	// While a replica catches up, a stream may be ahead of its settings.
+	if len(dirty) > 0 && !k.catchingUp() && k.compactor.idle() {
 		k.compactor.start(k.Store, dirty)
 	}
 }

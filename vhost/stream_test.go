@@ -157,6 +157,74 @@ func TestBackupHasTheStreams(t *testing.T) {
 	restored.expectRecords(t, "events", upTo(410)[55:])
 }
 
+// slowWriter does something before each write.
+type slowWriter struct {
+	bytes.Buffer
+	meanwhile func()
+}
+
+func (w *slowWriter) Write(p []byte) (int, error) {
+	w.meanwhile()
+	return w.Buffer.Write(p)
+}
+
+func TestBackupIsWholeWhileAStreamIsCompacted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := mustOpen(t, smallFiles(memfs.New()))
+		defer n.mustStop(t)
+		_, err := n.CreateTopic(NewTopic{Name: "table", Partitions: 1, Configs: map[string]string{"cleanup.policy": "compact", "segment.bytes": "1024"}})
+		must(t, errors.Join(err, n.Bind(BindingDef{Source: "amq.fanout", Destination: "table"})))
+		const keys = 10
+		next := 0
+		overwrite := func() {
+			for range keys {
+				var b queue.Batch
+				must(t, n.add(&b, "amq.fanout", strconv.Itoa(next%keys), persistent(), body(next, 1024)))
+				must(t, n.Store().Journal().Sync(b.Commit().Published))
+				next++
+			}
+			time.Sleep(10 * time.Second)
+		}
+		overwrite()
+		overwrite()
+		archive := slowWriter{meanwhile: overwrite}
+		must(t, n.Store().Backup(&archive))
+		n.expectRecords(t, "table", upTo(next)[next-keys:])
+		restored := mustOpen(t, smallFiles(unpack(t, &archive)))
+		defer restored.mustStop(t)
+		restored.expectRecords(t, "table", upTo(2 * keys)[keys:])
+	})
+}
+
+func TestCopiesForManyStreamsAreCountedAndBounded(t *testing.T) {
+	dying := durableQueue("dying", `{"x-message-ttl": 0, "x-dead-letter-exchange": "amq.fanout"}`)
+	synctest.Test(t, func(t *testing.T) {
+		streams := make([]QueueDef, 300)
+		for i := range streams {
+			streams[i] = durableQueue(strconv.Itoa(i), `{"x-queue-type": "stream"}`)
+		}
+		n := mustOpen(t, queue.Config{FS: memfs.New(), FileSize: 1 << 20}, append(streams, dying)...)
+		defer n.mustStop(t)
+		for _, def := range streams {
+			must(t, n.Bind(BindingDef{Source: "amq.fanout", Destination: def.Name}))
+		}
+		var b queue.Batch
+		if must(t, n.add(&b, "amq.fanout", "", persistent(), body(0, 10<<10))); b.Size() < len(streams)*10<<10 {
+			t.Errorf("the batch counts %d bytes", b.Size())
+		}
+		must(t, n.add(&b, "amq.fanout", "", persistent(), body(1, 1<<20)))
+		if must(t, n.Store().Journal().Sync(b.Commit().Published)); b.Refused(0) || !b.Refused(1) {
+			t.Fatalf("refused the small one: %v; the large one: %v", b.Refused(0), b.Refused(1))
+		}
+		must(t, n.publish("dying", 2, 1, 1<<20))
+		time.Sleep(time.Second)
+		if stats := n.vhost.Queue("dying").Stats(); stats.Dying != 1 {
+			t.Errorf("the dead letter does not wait: %+v", stats)
+		}
+		n.expectRecords(t, "0", upTo(1))
+	})
+}
+
 func TestCheckFindsDamageInAStreamAndChangesNothing(t *testing.T) {
 	dir := memfs.New()
 	n := mustOpen(t, smallFiles(dir), events)
