@@ -277,6 +277,32 @@ func TestShovelWaitsOutAnAlarm(t *testing.T) {
 	m.awaitShovel("s", `"blocked_status":"running"`, `"forwarded":1`)
 }
 
+// What a shovel holds is in the broker's memory, whose alarm would stop it from ever delivering.
+func TestShovelHoldsFewLargeMessages(t *testing.T) {
+	warrenOnly(t, "RabbitMQ's shovels count only messages")
+	const total, prefetch, mayHold = 64, 60, 40
+	m := setupManager(t)
+	c := m.connect()
+	from, to := c.queue(amqp.Table{"x-queue-type": quorum, "x-delivery-limit": 0}), c.queue()
+	for _, id := range numbers(total) {
+		c.publish("", from, amqp.Publishing{MessageId: id, Body: make([]byte, 1<<20)})
+	}
+	store := m.embedded.Broker().Store()
+	store.SetMemoryAlarm(true)
+	m.putShovel("s", fmt.Sprintf(here+`"src-queue":%q,"dest-queue":%q,"src-prefetch-count":%d,"src-delete-after":%[3]d`, from, to, prefetch))
+	m.awaitShovel("s", `"blocked_status":"blocked"`)
+	if left := c.inspect(from).Messages; left < total-mayHold {
+		t.Errorf("it holds %d messages of 1 MiB", total-left)
+	}
+	store.SetMemoryAlarm(false)
+	m.awaitNoShovel("s")
+	moved, ids := c.drain(to), []string{}
+	for _, d := range append(moved, c.drain(from)...) {
+		ids = append(ids, d.MessageId)
+	}
+	equal(t, "moved, and all", []any{len(moved), ids}, []any{prefetch, numbers(total)})
+}
+
 func TestShovelTriesEachURIAndWaitsToBeRestarted(t *testing.T) {
 	warrenOnly(t, "the texts are Warren's")
 	m := setupManager(t)

@@ -34,8 +34,9 @@ type Endpoint struct {
 // this package can publish or consume on it.
 type Conn struct {
 	*amqp.Connection
-	socket net.Conn
-	spare  chan *amqp.Channel // open, and not in use
+	socket  net.Conn
+	unmoved *allowance
+	spare   chan *amqp.Channel // open, and not in use
 }
 
 // Dial connects.
@@ -46,7 +47,7 @@ func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{socket: socket, spare: make(chan *amqp.Channel, 8)}
+	c := &Conn{socket: socket, unmoved: newAllowance(), spare: make(chan *amqp.Channel, 8)}
 	defer c.AbortOn(ctx)()
 	if e.TLS != nil {
 		secured := tls.Client(socket, e.TLS)
@@ -56,7 +57,7 @@ func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
 		}
 		socket = secured
 	}
-	c.Connection, err = amqp.Open(newVerbatim(socket), amqp.Config{
+	c.Connection, err = amqp.Open(newVerbatim(socket, c.unmoved), amqp.Config{
 		SASL: []amqp.Authentication{e.SASL}, Vhost: e.VHost, Locale: "en_US", FrameSize: frameMax,
 		Heartbeat: cmp.Or(e.Heartbeat, defaultHeartbeat), Properties: amqp.Table{"product": "Warren", "connection_name": e.Name},
 	})
@@ -70,7 +71,10 @@ func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
 // AbortOn hangs up once ctx ends, which is the only way to interrupt a call of
 // amqp091-go. It returns a function that calls this off.
 func (c *Conn) AbortOn(ctx context.Context) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { _ = c.socket.Close() })
+	return context.AfterFunc(ctx, func() {
+		_ = c.socket.Close()
+		c.unmoved.cancel()
+	})
 }
 
 // Close takes a few seconds at most, whatever the broker does.

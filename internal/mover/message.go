@@ -16,7 +16,8 @@ type Message struct {
 	// Safe is set by a [Sink] once the message no longer needs its source.
 	Safe bool
 
-	tag uint64
+	tag  uint64
+	size int64 // of the connection's allowance
 }
 
 // Offset returns the place of a stream's message.

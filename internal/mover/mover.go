@@ -36,6 +36,8 @@ type Mover struct {
 	Queue     string
 	Arguments amqp.Table // of the consumer
 	Prefetch  int
+	// MaxBytes is how much it holds, and one message more, before it stops reading From; 0 for any amount.
+	MaxBytes int64
 	// Stream says that the source keeps its messages, so taking too many is harmless.
 	Stream bool
 	// Fetch takes messages one by one. Unlike a consumer, that leaves an auto-delete queue standing.
@@ -105,6 +107,8 @@ func Outlasting(ctx context.Context, by time.Duration) (context.Context, context
 }
 
 func (r *run) move() error {
+	r.unmoved.reset(r.MaxBytes)
+	defer r.unmoved.setLimit(0)
 	if !r.Fetch && !r.nearLimit(0) {
 		if err := r.subscribe(); err != nil {
 			return err
@@ -130,6 +134,23 @@ func (r *run) move() error {
 			return err
 		}
 	}
+}
+
+// unsubscribe takes all that is on its way. If that is more than it may hold, it delivers meanwhile.
+func (r *run) unsubscribe() (err error) {
+	r.stopping = true
+	defer func() { err = cmp.Or(err, r.payOwed()) }()
+	for err = r.catchUp(); err == nil && r.unmoved.spent(); {
+		if err = r.deliver(); err == nil {
+			err = r.catchUp()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	r.unmoved.setLimit(0) // the answer may be behind a message
+	defer r.unmoved.setLimit(r.MaxBytes)
+	return r.cancel()
 }
 
 // room returns the size of the next batch. At half the prefetch, the next one
@@ -191,7 +212,7 @@ func (r *run) persist(try func() error) error {
 
 // rescue saves the messages that going back would take past the delivery limit.
 func (r *run) rescue(ctx context.Context) error {
-	if r.DeliveryLimit == nil || r.subscribed() && r.unsubscribe() != nil {
+	if r.DeliveryLimit == nil || r.subscribed() && (r.catchUp() != nil || r.cancel() != nil) {
 		return nil
 	}
 	doomed := slices.DeleteFunc(slices.Clone(r.held), func(m *Message) bool { return m.returns() < *r.DeliveryLimit })

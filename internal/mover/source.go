@@ -34,11 +34,15 @@ func (e *SourceError) Unwrap() error { return e.Err }
 type source struct {
 	ch         *amqp.Channel
 	closed     chan *amqp.Error
+	unmoved    *allowance
 	queue      string
 	arguments  amqp.Table
 	prefetch   int
 	deliveries <-chan amqp.Delivery // nil unless it is subscribed
 	held       []*Message           // all that has been taken and not acknowledged, in order
+	// While it is stopping, an acknowledgement would bring another message, so their tags are owed.
+	stopping bool
+	owed     []uint64
 	// skipped is set once a message could not be read, which an acknowledgement of many would then cover.
 	skipped bool
 }
@@ -48,7 +52,9 @@ func openSource(m *Mover) (*source, error) {
 	if err != nil {
 		return nil, &SourceError{err}
 	}
-	return &source{ch: ch, closed: ch.NotifyClose(make(chan *amqp.Error, 1)), queue: m.Queue, arguments: m.Arguments, prefetch: m.Prefetch}, nil
+	return &source{
+		ch: ch, closed: ch.NotifyClose(make(chan *amqp.Error, 1)), unmoved: m.From.unmoved, queue: m.Queue, arguments: m.Arguments, prefetch: m.Prefetch,
+	}, nil
 }
 
 // explain prefers the broker's reason for closing the channel to err.
@@ -79,12 +85,13 @@ func (s *source) subscribe() (err error) {
 	return s.explain(err)
 }
 
-// unsubscribe takes all that is on its way. It waits for that first, since what
-// crosses a cancel is given back.
-func (s *source) unsubscribe() error {
-	if err := s.receive(context.Background(), s.prefetch, quiet, quiet); err != nil {
-		return err
-	}
+// catchUp waits for all that is on its way, as far as the allowance goes.
+func (s *source) catchUp() error {
+	return s.receive(context.Background(), s.prefetch-len(s.owed), quiet, quiet)
+}
+
+// cancel ends the subscription. What crosses it is given back, so catchUp comes first.
+func (s *source) cancel() error {
 	if err := s.ch.Cancel(consumerTag, false); err != nil {
 		return s.explain(err)
 	}
@@ -103,7 +110,7 @@ func (s *source) take(ctx context.Context, count int) error {
 	if s.subscribed() {
 		return s.receive(ctx, count, tick, linger)
 	}
-	for len(s.held) < count && ctx.Err() == nil {
+	for len(s.held) < count && ctx.Err() == nil && !s.unmoved.spent() {
 		d, found, err := s.ch.Get(s.queue, false)
 		if err != nil {
 			return s.explain(err)
@@ -155,6 +162,18 @@ func (s *source) hold(d *amqp.Delivery) error {
 
 // acknowledge lets go of the messages that are safe.
 func (s *source) acknowledge() (err error) {
+	for _, m := range s.held {
+		if m.Safe {
+			s.unmoved.refund(m.size)
+			if s.stopping {
+				s.owed = append(s.owed, m.tag)
+			}
+		}
+	}
+	if s.stopping {
+		s.held = slices.DeleteFunc(s.held, func(m *Message) bool { return m.Safe })
+		return nil
+	}
 	leading := slices.IndexFunc(s.held, func(m *Message) bool { return !m.Safe })
 	if leading < 0 {
 		leading = len(s.held)
@@ -169,6 +188,15 @@ func (s *source) acknowledge() (err error) {
 		}
 		return m.Safe
 	})
+	return s.explain(err)
+}
+
+// payOwed sends the acknowledgements that have been put off.
+func (s *source) payOwed() (err error) {
+	for _, tag := range s.owed {
+		err = cmp.Or(err, s.ch.Ack(tag, false))
+	}
+	s.stopping, s.owed = false, nil
 	return s.explain(err)
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -22,6 +23,7 @@ type verbatim struct {
 	net.Conn
 
 	in      *bufio.Reader
+	unmoved *allowance
 	wrapped []byte // what is left of a content header
 	passing int    // how much is left of any other frame
 
@@ -34,6 +36,7 @@ const (
 	frameStart = wire.FrameOverhead - 1
 	// contentStart is the class, weight and body size that precede properties.
 	contentStart = 12
+	bodySizeAt   = 4
 	// wrapperSize is the flags, the table's length, the empty name, the tag and the value's length.
 	wrapperSize = 2 + 4 + 1 + 1 + 4
 	headersFlag = 1 << (15 - message.Headers)
@@ -41,8 +44,8 @@ const (
 
 var be = binary.BigEndian
 
-func newVerbatim(socket net.Conn) *verbatim {
-	return &verbatim{Conn: socket, in: bufio.NewReaderSize(socket, 32<<10)}
+func newVerbatim(socket net.Conn, unmoved *allowance) *verbatim {
+	return &verbatim{Conn: socket, in: bufio.NewReaderSize(socket, 32<<10), unmoved: unmoved}
 }
 
 func (v *verbatim) Read(p []byte) (int, error) {
@@ -79,6 +82,9 @@ func (v *verbatim) beginFrame() error {
 		return err
 	}
 	properties := size - contentStart
+	if body := be.Uint64(frame[frameStart+bodySizeAt:]); v.unmoved.spend(int64(body) + int64(properties)) {
+		_ = v.SetReadDeadline(time.Now().Add(defaultTimeout)) // the heartbeats were not missed, but unread
+	}
 	w := append(make([]byte, 0, len(frame)+wrapperSize), frame[:frameStart+contentStart]...)
 	be.PutUint32(w[3:], size+wrapperSize)
 	w = be.AppendUint32(be.AppendUint16(w, headersFlag), 1+1+4+properties)
@@ -128,5 +134,5 @@ func unwrap(d *amqp.Delivery) (*Message, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read a message with the routing key %q: %w", d.RoutingKey, err)
 	}
-	return &Message{Exchange: d.Exchange, Key: d.RoutingKey, Properties: properties, Body: d.Body, tag: d.DeliveryTag}, nil
+	return &Message{Exchange: d.Exchange, Key: d.RoutingKey, Properties: properties, Body: d.Body, tag: d.DeliveryTag, size: int64(len(raw) + len(d.Body))}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +22,8 @@ import (
 const (
 	// refusedPause is how long a shovel waits for room in a full destination.
 	refusedPause = 250 * time.Millisecond
+	// maxHeld keeps a shovel from raising the memory alarm that would stop it from delivering.
+	maxHeld = 32 << 20
 	// closeGrace is how long shovels may keep a broker from stopping, or a deposed leader from following.
 	closeGrace = 2 * time.Second
 )
@@ -163,7 +166,7 @@ func (s *shovel) session(ctx context.Context, sink *mover.Publisher) error {
 	defer cancel()
 	m := &mover.Mover{
 		From: from, Arguments: mover.Arguments(s.def.SrcConsumerArgs), Prefetch: int(s.def.SrcPrefetchCount), Stream: s.def.readsStream(),
-		To: sink, Hurry: hurry, Moved: s.moved, Retry: s.retry, Enough: func(time.Duration) bool {
+		MaxBytes: s.def.maxBytes(), To: sink, Hurry: hurry, Moved: s.moved, Retry: s.retry, Enough: func(time.Duration) bool {
 			s.enter(model.ShovelRunning, nil)
 			return false
 		},
@@ -180,6 +183,15 @@ func (s *shovel) session(ctx context.Context, sink *mover.Publisher) error {
 		m.Arguments[mover.StreamOffset] = *s.nextOffset
 	}
 	return m.Run(ctx)
+}
+
+// maxBytes is no limit for another broker's exchange: RabbitMQ hangs up on a client that
+// has stopped reading, and the shovel's exclusive queue would go with the connection.
+func (d *definition) maxBytes() int64 {
+	if d.SrcExchange != "" && slices.ContainsFunc(d.from, func(a address) bool { return !a.local() }) {
+		return 0
+	}
+	return maxHeld
 }
 
 func (d *definition) readsStream() bool {
