@@ -112,13 +112,43 @@ func TestMigrateTakesNoMoreThanTheTargetHasRoomFor(t *testing.T) {
 	from.fillBacklog(amqp.Table{"x-delivery-limit": 0})
 	to.want(http.StatusCreated, "PUT operator-policies/$V/cap", `{"pattern":"","apply-to":"queues","definition":{"max-length":3000}}`)
 	for range 2 {
-		startMigration(from, to, "--yes", "--all-queues").ends(1, "2000 3000 the queue is full at the target")
+		startMigration(from, to, "--yes", "--all-queues", "--patience", "0s").ends(1, "2000 3000 the queue is full at the target")
 	}
 	c := to.connect()
 	got := c.takeAll("orders")
 	must(t, c.conn.Close())
 	startMigration(from, to, "--yes", "--all-queues").ends(0)
 	wantAllInOrder(t, append(got, to.connect().takeAll("orders")...), queued, 0)
+}
+
+func TestMigrateWaitsForRoom(t *testing.T) {
+	setupMigration(t)
+	from, to := newWarren(t), newWarren(t)
+	from.declare("q")
+	from.connect().put("q", numbers(8)...)
+	to.want(http.StatusCreated, "PUT operator-policies/$V/cap", `{"pattern":"","apply-to":"queues","definition":{"max-length":2}}`)
+	run := startMigration(from, to, "--yes")
+	run.says("Waiting: the queue is full")
+	c := to.connect()
+	consumer := c.consume("q", 0, nil)
+	for _, body := range numbers(8) {
+		equal(t, "body", string(consumer.next().Body), body)
+	}
+	run.ends(0, "queues have 0 left")
+}
+
+// A copy would have no consumer to outlive, and would take every event for ever.
+func TestMigrateLeavesAQueueInUseToItsConsumers(t *testing.T) {
+	setupMigration(t)
+	from, to := newWarren(t), newWarren(t)
+	c := from.connect()
+	c.do(declareQueue("worker-7f3a", autoDelete, nil), bind("amq.fanout", "", "worker-7f3a", nil))
+	c.consume("worker-7f3a", 0, nil)
+	c.do(declareQueue("retry", durable, amqp.Table{"x-dead-letter-exchange": ""}))
+	if said := startMigration(from, to, "--yes").ends(0, "left for its consumers", "own expiration starts again"); strings.Contains(said, "lacks") {
+		t.Errorf("nothing is lacking, but: %s", said)
+	}
+	equal(t, "the target's queues", to.queueNames(""), []string{"retry"})
 }
 
 func TestMigratePlansBeforeItActs(t *testing.T) {

@@ -237,6 +237,22 @@ func TestMigrateBack(t *testing.T) {
 	equal(t, "the last message", content(got[queued]), []any{"", "orders", sample(queued+1, from.user)})
 }
 
+func TestMigrateBackPushesNothingOut(t *testing.T) {
+	if externalURL == "" {
+		t.Skip("needs a RabbitMQ")
+	}
+	to := setupManager(t)
+	from := newWarren(t).in(to.vhost)
+	from.want(http.StatusCreated, "PUT vhosts/$V", "")
+	for _, m := range []*manager{from, to} {
+		c := m.connect()
+		c.do(declareQueue("ring", durable, amqp.Table{"x-max-length": 3}))
+		c.put("ring", "a", "b")
+	}
+	startMigration(from, to, "--yes", "--vhost", to.vhost).ends(0, "push its messages out")
+	to.connect().wantQueue("ring", "a", "b")
+}
+
 func TestMigrateNamesWhatWarrenLacks(t *testing.T) {
 	if externalURL == "" {
 		t.Skip("needs a RabbitMQ")
@@ -244,6 +260,9 @@ func TestMigrateNamesWhatWarrenLacks(t *testing.T) {
 	from, to := setupManager(t), newWarren(t)
 	from.declare("q")
 	from.connect().do(declareExchange("random", "x-local-random", durable, nil), bind("random", "", "q", nil), bind("amq.rabbitmq.trace", "#", "q", nil))
+	from.want(http.StatusCreated, "PUT policies/$V/pcre", `{"pattern":"a(?R)?","definition":{"max-length":5}}`)
+	startMigration(from, to, "--dry-run", "--vhost", from.vhost).ends(0, `a pattern in the policy "pcre"`)
+	from.want(http.StatusNoContent, "DELETE policies/$V/pcre", "")
 	startMigration(from, to, "--yes", "--vhost", from.vhost).ends(0,
 		`the exchange type x-local-random: "random"`, `the binding from "random" to "q"`, `the binding from "amq.rabbitmq.trace" to "q"`)
 	equal(t, "queues", to.in(from.vhost).queueNames(""), []string{"q"})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/internal/field"
+	"github.com/warren/warren/internal/pattern"
 	"github.com/warren/warren/server/api"
 	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/server/shovel"
@@ -19,6 +20,8 @@ import (
 const (
 	clusterID      = "internal_cluster_id"
 	operatorPolicy = "operator_policy"
+	// placeholder is a policy key that has no effect.
+	placeholder = "queue-version"
 )
 
 // ownParameters are the global parameters that RabbitMQ keeps about itself.
@@ -47,14 +50,22 @@ func (m *Migration) planDefinitions(d model.Definitions, target *model.Definitio
 	d.VHosts = keep(d.VHosts, func(v *model.VHostDefinition) bool { return m.chosen(v.Name) })
 	d.Permissions = keep(d.Permissions, func(p *model.Permission) bool { return m.chosen(p.VHost) })
 	d.TopicPermissions = keep(d.TopicPermissions, func(p *model.TopicPermission) bool { return m.chosen(p.VHost) })
+	for _, p := range d.Permissions {
+		m.lackPattern("a permission of", place{p.VHost, p.User}, auth.Permission(p).Check())
+	}
+	for _, p := range d.TopicPermissions {
+		m.lackPattern("a topic permission of", place{p.VHost, p.User}, auth.TopicPermission(p).Check())
+	}
 	d.Users = keep(d.Users, func(u *model.User) bool { return m.concerns(&d, u.Name) && m.fitUser(u, target) })
 	d.GlobalParameters = keep(d.GlobalParameters, func(p *model.Parameter) bool {
 		return len(m.options.VHosts) == 0 && !slices.Contains(ownParameters, p.Name)
 	})
-	d.Policies = keep(d.Policies, func(p *model.Policy) bool { return m.chosen(p.VHost) && m.fitPolicy(p, false) })
+	d.Policies = keep(d.Policies, func(p *model.Policy) bool { return m.chosen(p.VHost) && m.fitPolicy(p, false, target) })
 	d.Parameters = keep(d.Parameters, func(p *model.Parameter) bool { return m.chosen(p.VHost) && m.fitParameter(p, target) })
 	d.Exchanges = keep(d.Exchanges, func(x *model.ExchangeDefinition) bool { return m.chosen(x.VHost) && m.fitsExchange(x) })
-	d.Queues = keep(d.Queues, func(q *model.QueueDefinition) bool { return m.chosen(q.VHost) && m.fitsQueue(q) })
+	d.Queues = keep(d.Queues, func(q *model.QueueDefinition) bool {
+		return m.chosen(q.VHost) && !m.fleeting[place{q.VHost, q.Name}] && m.fitsQueue(q)
+	})
 	d.Bindings = m.planBindings(&d)
 	if m.definitions = d; m.options.NoDefinitions {
 		return
@@ -101,22 +112,50 @@ func (m *Migration) fitUser(u *model.User, target *model.Definitions) bool {
 
 // fitPolicy leaves out the keys that the target lacks. A policy that has no other
 // is kept all the same, or one of lower priority would come to apply.
-func (m *Migration) fitPolicy(p *model.Policy, operator bool) bool {
-	var kept field.Table
+func (m *Migration) fitPolicy(p *model.Policy, operator bool, target *model.Definitions) bool {
+	_, err := pattern.Compile(p.Pattern)
+	m.lackPattern("the policy", place{p.VHost, p.Name}, err)
+	kept := foreignKeys(target, p, operator)
 	for key, value := range p.Definition.All() {
-		alone := vhost.Policy{Operator: operator, ApplyTo: "all", Definition: field.Table(nil).Append(string(key), value)}
 		switch {
-		case alone.Check() != nil, !m.to.isWarren() && strings.HasPrefix(string(key), "delayed-retry-"):
+		case string(key) == placeholder && kept != nil && len(p.Definition.Without(placeholder)) == 0:
+		case !warrenTakes(key, value, operator), !m.to.isWarren() && strings.HasPrefix(string(key), "delayed-retry-"):
 			m.lack("the policy key %q, which is left out of %v", key, place{p.VHost, p.Name})
 		case strings.HasPrefix(string(key), "ha-") && !m.to.isWarren(): // RabbitMQ 4 refuses these, and Warren ignores them
 		default:
-			kept = append(kept, alone.Definition...)
+			kept = kept.Append(string(key), value)
 		}
 	}
 	if p.Definition = kept; kept == nil {
-		p.Definition = kept.Append("queue-version", field.Int(2)) // it has no effect
+		p.Definition = kept.Append(placeholder, field.Int(2))
 	}
 	return true
+}
+
+func warrenTakes(key []byte, value field.Value, operator bool) bool {
+	return vhost.Policy{Operator: operator, ApplyTo: "all", Definition: field.Table(nil).Append(string(key), value)}.Check() == nil
+}
+
+// foreignKeys returns what the target has in a policy and Warren could not take, which the way back must not erase.
+func foreignKeys(target *model.Definitions, p *model.Policy, operator bool) (keys field.Table) {
+	for _, there := range policiesOf(target) {
+		if there.operator != operator || there.VHost != p.VHost || there.Name != p.Name {
+			continue
+		}
+		for key, value := range there.Definition.All() {
+			if !warrenTakes(key, value, operator) && p.Definition.Get(string(key)) == nil {
+				keys = keys.Append(string(key), value)
+			}
+		}
+	}
+	return keys
+}
+
+// lackPattern names one that Warren cannot read. Leaving it out would change who may do what, or what a queue keeps.
+func (m *Migration) lackPattern(kind string, at place, err error) {
+	if err != nil {
+		m.lack("a way to read a pattern in %s %v, so nothing can be copied until you change it (%v)", kind, at, err)
+	}
 }
 
 func (m *Migration) fitParameter(p *model.Parameter, target *model.Definitions) bool {
@@ -125,7 +164,7 @@ func (m *Migration) fitParameter(p *model.Parameter, target *model.Definitions) 
 		return true
 	case operatorPolicy:
 		policy := policyIn(*p)
-		m.fitPolicy(&policy, true)
+		m.fitPolicy(&policy, true, target)
 		policy.VHost, policy.Name = "", ""
 		p.Value, _ = json.Marshal(policy) // the types of package model always encode
 		return true
@@ -200,7 +239,8 @@ func (m *Migration) planBindings(d *model.Definitions) []model.Binding {
 	}
 	return keep(d.Bindings, func(b *model.Binding) bool {
 		fits := kept[model.ToExchange][place{b.VHost, b.Source}] && kept[b.DestinationType][place{b.VHost, b.Destination}]
-		if !fits && m.chosen(b.VHost) {
+		fleeting := b.DestinationType == model.ToQueue && m.fleeting[place{b.VHost, b.Destination}]
+		if !fits && !fleeting && m.chosen(b.VHost) {
 			m.lack("an end of the binding from %q to %v, so it is left out", b.Source, place{b.VHost, b.Destination})
 		}
 		return fits

@@ -75,6 +75,9 @@ func (m *Migration) visit(ctx context.Context, q *Queue) error {
 			}
 			mover.Sleep(ctx, retryPause)
 			continue
+		case ctx.Err() == nil && errors.Is(err, errFull) && !m.options.Follow && t.bear(err): // to follow is to come back anyway
+			mover.Sleep(ctx, retryPause)
+			continue
 		case err != nil && m.options.Follow && (q.failure == nil || q.failure.Error() != err.Error()):
 			m.options.Notice(fmt.Sprintf("%v: %v", q.place(), err))
 		}
@@ -110,7 +113,8 @@ func (t *transfer) pass(ctx context.Context) (err error) {
 	q := t.queue
 	t.holdsNothing = true
 	mv := &mover.Mover{
-		Queue: q.Name, Prefetch: q.prefetch, Fetch: q.autoDelete, DeliveryLimit: q.deliveryLimit, Stream: q.IsStream(), Retry: t.retry,
+		Queue: q.Name, Prefetch: q.prefetch, Fetch: q.autoDelete, DeliveryLimit: q.deliveryLimit, Stream: q.IsStream(),
+		MaxBytes: maxHeld, Retry: t.retry,
 		Moved: func(moved []*mover.Message) {
 			q.moved.Add(int64(len(moved)))
 			t.failingSince = time.Time{}
@@ -152,7 +156,8 @@ func (t *transfer) drain(ctx context.Context, mv *mover.Mover, depth int64) erro
 		defer publisher.Close()
 		mv.To = publisher
 	}
-	goal, stalled := q.moved.Load()+depth, error(nil)
+	start, stalled := q.moved.Load(), error(nil)
+	goal := start + depth
 	mv.Enough = func(idle time.Duration) bool {
 		if q.moved.Load() >= goal || idle < lull {
 			return q.moved.Load() >= goal
@@ -165,6 +170,10 @@ func (t *transfer) drain(ctx context.Context, mv *mover.Mover, depth int64) erro
 	}
 	t.holdsNothing = false
 	err := mv.Run(ctx)
+	if moved := q.moved.Load() - start; err == nil && moved == mv.Limit && moved > 0 && moved < depth {
+		t.holdsNothing = true
+		return errFull
+	}
 	return cmp.Or(err, stalled)
 }
 

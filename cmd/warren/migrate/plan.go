@@ -57,6 +57,7 @@ type Migration struct {
 	options     Options
 	from, to    *broker
 	definitions model.Definitions // as the target will be given them
+	fleeting    map[place]bool    // queues that are not copied, being their consumers' to declare
 	identity    string            // of the source, for the target's bookmarks
 }
 
@@ -115,6 +116,7 @@ func (m *Migration) plan(ctx context.Context) error {
 		}
 	}
 	policies := policiesOf(&source)
+	m.findFleeting(ctx, source.Queues)
 	m.planDefinitions(source, &target)
 	if err := m.planQueues(ctx, policies, &target); err != nil {
 		return err

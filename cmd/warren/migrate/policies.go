@@ -28,7 +28,7 @@ func policyIn(p model.Parameter) (inner model.Policy) {
 
 func policiesOf(d *model.Definitions) (all policies) {
 	add := func(p model.Policy, operator bool) {
-		// A pattern that Warren cannot read fails the copy of the definitions.
+		// The plan names a pattern that Warren cannot read.
 		if selects, err := (vhost.Policy{Pattern: p.Pattern, ApplyTo: cmp.Or(p.ApplyTo, "all")}).Selector(); err == nil {
 			all = append(all, policy{p, operator, selects})
 		}

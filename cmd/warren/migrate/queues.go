@@ -22,6 +22,8 @@ const (
 	// A queue has at most maxInFlight messages on their way, and fewer if those would pass inFlightBytes.
 	maxInFlight   = 1000
 	inFlightBytes = 32 << 20
+	// maxHeld bounds them where their size is not known beforehand, as in a stream.
+	maxHeld = 4 * inFlightBytes
 
 	defaultDeliveryLimit = 20
 	// shortExpiry is an x-expires that may well strike at the target before the applications come.
@@ -91,13 +93,21 @@ func (m *Migration) planQueues(ctx context.Context, all policies, target *model.
 	if err != nil {
 		return err
 	}
-	copied, existing, ttls := byPlace(m.definitions.Queues), byPlace(target.Queues), 0
+	backlogs, err := m.backlogsAtRisk(ctx, listed)
+	if err != nil {
+		return err
+	}
+	copied, existing, theirs := byPlace(m.definitions.Queues), byPlace(target.Queues), policiesOf(target)
+	ttls, deadLetters := 0, 0
 	for _, l := range listed {
 		s := all.settingsOf(&l)
 		q := newQueue(&l, s)
 		_, isCopied := copied[q.place()]
 		there, exists := existing[q.place()]
+		backlog := backlogs[q.place()]
 		switch harm := harmTo(&l, s); {
+		case m.fleeting[q.place()]:
+			q.Skipped, q.Optional = "it is auto-delete and in use, so is left for its consumers to declare", true
 		case !exists && (!isCopied || m.options.NoDefinitions):
 			q.Skipped = "the target will not have it"
 		case q.IsStream() && !m.to.isWarren():
@@ -107,16 +117,73 @@ func (m *Migration) planQueues(ctx context.Context, all policies, target *model.
 			q.Skipped, q.Optional = harm, true
 		case exists && !alike(&l, there):
 			q.Skipped, q.Optional = "the target has a queue of that name with other settings", true
+		case backlog != nil && (pushesOut(s, &l, backlog) || pushesOut(theirs.settingsOf(backlog), &l, backlog)):
+			q.Skipped, q.Optional = "they would take the target's queue past its length limit, and push its messages out", true
 		}
 		if q.Skipped == "" && s.limit("message-ttl") != nil {
 			ttls++
+		} else if q.Skipped == "" && s.has("dead-letter-exchange") {
+			deadLetters++
 		}
 		m.Queues = append(m.Queues, q)
 	}
 	if ttls > 0 {
 		m.note("Times to live start again at the target. Queues with a message TTL: %d.", ttls)
 	}
+	if deadLetters > 0 {
+		m.note("A message's own expiration starts again at the target: use --queues to leave out a retry queue that relies on it. "+
+			"Queues that dead-letter: %d.", deadLetters)
+	}
 	return m.measure(ctx)
+}
+
+// backlogsAtRisk returns the target's queues if it is RabbitMQ, which cannot be asked to spare them.
+func (m *Migration) backlogsAtRisk(ctx context.Context, moved []listedQueue) (map[place]*listedQueue, error) {
+	if m.to.isWarren() {
+		return nil, nil
+	}
+	listed, err := m.to.queues(ctx)
+	if err = cmp.Or(err, m.to.findAMQP()); err != nil {
+		return nil, err
+	}
+	backlogs := map[place]*listedQueue{}
+	for _, q := range listed {
+		backlogs[place{q.VHost, q.Name}] = &q
+	}
+	_ = each(moved, func(q listedQueue) error { // where this fails, the API's lagging count has to do
+		if there := backlogs[place{q.VHost, q.Name}]; there != nil && q.Messages > 0 {
+			if found, err := m.to.inspect(ctx, q.VHost, q.Name); err == nil {
+				there.Messages = int64(found.Messages)
+			} else if isUnreachable(err) {
+				return err
+			}
+		}
+		return nil
+	})
+	return backlogs, nil
+}
+
+// pushesOut reports whether a queue with these settings would drop its head to hold the messages of both.
+func pushesOut(s settings, a, b *listedQueue) bool {
+	passes := func(key string, total int64) bool { return total > *cmp.Or(s.limit(key), &total) }
+	overflow := s.values("overflow")
+	dropsHead := len(overflow) == 0 || slices.ContainsFunc(overflow, field.String("drop-head").Equal)
+	return dropsHead && (passes("max-length", a.Messages+b.Messages) || passes("max-length-bytes", a.Bytes+b.Bytes))
+}
+
+// findFleeting finds the auto-delete queues that have consumers. Those declare them, often
+// under a new name each time, so a copy would never be deleted, and would fill for ever.
+func (m *Migration) findFleeting(ctx context.Context, queues []model.QueueDefinition) {
+	m.fleeting = map[place]bool{}
+	for _, q := range queues {
+		if bool(q.AutoDelete) && m.chosen(q.VHost) && !m.options.AllQueues {
+			found, err := m.from.inspect(ctx, q.VHost, q.Name)
+			if isUnreachable(err) {
+				return // measure says so
+			}
+			m.fleeting[place{q.VHost, q.Name}] = found.Consumers > 0 || isMissing(err)
+		}
+	}
 }
 
 func newQueue(l *listedQueue, s settings) *Queue {
