@@ -29,6 +29,12 @@ func (s *Store) Alarms() Alarms {
 	return Alarms{Disk: raised&(diskAlarm|peerAlarm) != 0, Memory: raised&memoryAlarm != 0}
 }
 
+// OwnAlarms leaves out the one that is raised on behalf of another node.
+func (s *Store) OwnAlarms() Alarms {
+	raised := s.alarms.Load()
+	return Alarms{Disk: raised&diskAlarm != 0, Memory: raised&memoryAlarm != 0}
+}
+
 // Reason returns what to tell a blocked publisher, or "" if none is blocked.
 func (a Alarms) Reason() string {
 	switch {

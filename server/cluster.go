@@ -144,7 +144,7 @@ func (h *host) Health() cluster.Health {
 	health := cluster.Health{Version: version.Warren(), Uptime: time.Since(h.started), MemoryUsed: api.MemoryUsed(), MemoryLimit: h.config.MemoryLimit}
 	health.Kafka, health.KafkaTLS = h.advertised()
 	if broker := h.replica.Load(); broker != nil {
-		alarms, usage := broker.Store().Alarms(), broker.Store().Usage()
+		alarms, usage := broker.Store().OwnAlarms(), broker.Store().Usage()
 		health.DiskFree, health.DiskFreeLimit, health.DiskAlarm, health.MemoryAlarm = usage.DiskFree, usage.DiskReserve, alarms.Disk, alarms.Memory
 	}
 	return health

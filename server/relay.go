@@ -45,7 +45,7 @@ func (h *host) Serve(r *cluster.Relayed) {
 	default:
 		var ends socketEnds
 		if serve := v.streams[protocol]; serve != nil && cbor.Unmarshal(r.Preface, &ends) == nil {
-			serve(relayedSocket{r, ends})
+			serve(relayedSocket{r, ends, r.Node})
 		}
 	}
 }
@@ -56,10 +56,12 @@ type socketEnds struct{ Local, Peer *net.TCPAddr }
 type relayedSocket struct {
 	net.Conn
 	ends socketEnds
+	node string
 }
 
 func (s relayedSocket) LocalAddr() net.Addr  { return s.ends.Local }
 func (s relayedSocket) RemoteAddr() net.Addr { return s.ends.Peer }
+func (s relayedSocket) RelayedBy() string    { return s.node }
 
 // relaySocket takes a client to the leader. Over AMQP it stays connected when that
 // changes; the clients of other protocols find the new one themselves.

@@ -140,7 +140,7 @@ func TestEnvironment(t *testing.T) {
 	if len(connections) != 1 {
 		t.Fatalf("got %d connections, want 1", len(connections))
 	}
-	sh.shows("warren connections -p /", connections[0].Name+" - app / running 1")
+	sh.shows("warren connections -p /", connections[0].Name+" - AMQP 0-9-1 ", " app / running 1")
 	sh.ok("warren connections close", connections[0].Name)
 	if err := <-closed; err.Code != amqp.ConnectionForced {
 		t.Errorf("closed with %v", err)

@@ -38,6 +38,8 @@ func TestASingleNodeSaysThatItIsInNoCluster(t *testing.T) {
 	sh.shows("warren cluster", "is a single node")
 	sh.fails(1, "not in a cluster", "warren cluster add n2=127.0.0.1:1")
 	sh.fails(1, "not in a cluster", "warren cluster remove n2")
+	sh.shows("rabbitmqctl cluster_status --formatter json", `"running_nodes": [`)
+	sh.ok("rabbitmq-diagnostics check_if_node_is_quorum_critical")
 	sh.fails(1, "is in use", "warren cluster leave --yes")
 }
 
@@ -75,6 +77,9 @@ func TestTheLastNodeSaysWhyItDoesNotServeAndLeaves(t *testing.T) {
 	sh.ok("warren publish orders kept")
 	stop(t, c.Nodes[2])
 	sh.awaits("warren cluster status", "follower down")
+	sh.shows("warren status", "n3: follower, down", "Node n3 does not answer")
+	sh.shows("rabbitmqctl cluster_status", "Disk Nodes\n\nn1\nn2\nn3\n\nRunning Nodes\n\nn1\nn2\n\n", "Alarms\n\n(none)")
+	sh.fails(exitUnavailable, "without node n1", "rabbitmq-diagnostics check_if_node_is_quorum_critical")
 	sh.fails(1, "no majority", "warren cluster remove n2")
 	stop(t, c.Nodes[1])
 	sh.awaits("warren cluster status", "cannot serve this now: node n1 has no majority: it reaches 1 of 3 nodes")

@@ -27,8 +27,8 @@ func (connectionsList) Run(ctx context.Context, s *session) error {
 	if s.chosenVHost != "" {
 		r = named("vhost", s.chosenVHost).at("/connections")
 	}
-	return list(ctx, s, r, row{"NAME", "CLIENT", "USER", "VHOST", "STATE", "CHANNELS", "AGE"}, func(c model.Connection) row {
-		return row{c.Name, c.UserProvidedName, c.User, c.VHost, c.State, c.Channels, since(c.ConnectedAt)}
+	return list(ctx, s, r, row{"NAME", "CLIENT", "PROTOCOL", "NODE", "USER", "VHOST", "STATE", "CHANNELS", "AGE"}, func(c model.Connection) row {
+		return row{c.Name, c.UserProvidedName, c.Protocol, c.Node, c.User, c.VHost, c.State, c.Channels, since(c.ConnectedAt)}
 	})
 }
 

@@ -14,18 +14,21 @@ import (
 
 // ctl is the command line of rabbitmqctl and rabbitmq-diagnostics.
 type ctl struct {
-	Ping                  ctlPing        `cmd:"" group:"Health" help:"Fail unless the broker is running."`
-	CheckRunning          ctlRunning     `cmd:"" group:"Health" name:"check_running" help:"Fail unless the broker is running."`
-	AwaitStartup          ctlAwait       `cmd:"" group:"Health" name:"await_startup" help:"Wait until the broker is running."`
-	CheckPortConnectivity ctlPorts       `cmd:"" group:"Health" name:"check_port_connectivity" help:"Fail unless every listener takes a connection."`
-	CheckAlarms           ctlAlarms      `cmd:"" group:"Health" name:"check_local_alarms" aliases:"check_alarms,node_health_check" help:"Fail under an alarm; also check_alarms, node_health_check."`
-	Status                ctlStatus      `cmd:"" group:"Health" help:"Print warren status."`
-	ListQueues            ctlQueues      `cmd:"" group:"Lists" name:"list_queues" help:"List the queues of a vhost."`
-	ListExchanges         ctlExchanges   `cmd:"" group:"Lists" name:"list_exchanges" help:"List the exchanges of a vhost."`
-	ListVHosts            ctlVHosts      `cmd:"" group:"Lists" name:"list_vhosts" help:"List the vhosts."`
-	ListUsers             ctlUsers       `cmd:"" group:"Lists" name:"list_users" help:"List the users."`
-	ListPermissions       ctlPermissions `cmd:"" group:"Lists" name:"list_permissions" help:"List the permissions in a vhost."`
-	ListPolicies          ctlPolicies    `cmd:"" group:"Lists" name:"list_policies" help:"List the policies of a vhost."`
+	Ping                  ctlPing           `cmd:"" group:"Health" help:"Fail unless the broker is running."`
+	CheckRunning          ctlRunning        `cmd:"" group:"Health" name:"check_running" help:"Fail unless the broker is running."`
+	AwaitStartup          ctlAwait          `cmd:"" group:"Health" name:"await_startup" help:"Wait until the broker is running."`
+	CheckPortConnectivity ctlPorts          `cmd:"" group:"Health" name:"check_port_connectivity" help:"Fail unless every listener takes a connection."`
+	CheckAlarms           ctlAlarms         `cmd:"" group:"Health" name:"check_local_alarms" aliases:"node_health_check" help:"Fail if this node has an alarm; also node_health_check."`
+	CheckAllAlarms        ctlAllAlarms      `cmd:"" group:"Health" name:"check_alarms" help:"Fail if any node has an alarm."`
+	CheckQuorumCritical   ctlQuorumCritical `cmd:"" group:"Health" name:"check_if_node_is_quorum_critical" help:"Fail if the cluster cannot spare this node."`
+	ClusterStatus         ctlClusterStatus  `cmd:"" group:"Health" name:"cluster_status" help:"List the nodes, those that run, and their alarms."`
+	Status                ctlStatus         `cmd:"" group:"Health" help:"Print warren status."`
+	ListQueues            ctlQueues         `cmd:"" group:"Lists" name:"list_queues" help:"List the queues of a vhost."`
+	ListExchanges         ctlExchanges      `cmd:"" group:"Lists" name:"list_exchanges" help:"List the exchanges of a vhost."`
+	ListVHosts            ctlVHosts         `cmd:"" group:"Lists" name:"list_vhosts" help:"List the vhosts."`
+	ListUsers             ctlUsers          `cmd:"" group:"Lists" name:"list_users" help:"List the users."`
+	ListPermissions       ctlPermissions    `cmd:"" group:"Lists" name:"list_permissions" help:"List the permissions in a vhost."`
+	ListPolicies          ctlPolicies       `cmd:"" group:"Lists" name:"list_policies" help:"List the policies of a vhost."`
 
 	AddUser           ctlAddUser           `cmd:"" group:"Changes" name:"add_user" secret:"with -- before a password that starts with a dash" help:"Add a user."`
 	ChangePassword    ctlChangePassword    `cmd:"" group:"Changes" name:"change_password" secret:"with -- before a password that starts with a dash" help:"Change a user's password."`

@@ -72,8 +72,14 @@ func mayBeStarting(err error) bool {
 
 type ctlAlarms struct{}
 
-func (ctlAlarms) Run(ctx context.Context, s ctlSession) error {
-	if err := s.get(ctx, plain("health/checks/local-alarms"), nil); err != nil {
+func (ctlAlarms) Run(ctx context.Context, s ctlSession) error { return s.noAlarms(ctx, "local-alarms") }
+
+type ctlAllAlarms struct{}
+
+func (ctlAllAlarms) Run(ctx context.Context, s ctlSession) error { return s.noAlarms(ctx, "alarms") }
+
+func (s ctlSession) noAlarms(ctx context.Context, check string) error {
+	if err := s.get(ctx, plain("health/checks/"+check), nil); err != nil {
 		return fmt.Errorf("the check for alarms failed: %w", err)
 	}
 	return s.passed("Warren reported no alarms")

@@ -30,6 +30,8 @@ type cli struct {
 	Version versionCmd `cmd:"" group:"Broker" help:"Print the version."`
 
 	Queues      queuesCmd      `cmd:"" group:"Objects" aliases:"queue" help:"List, show, declare, purge and delete queues."`
+	Streams     streamsCmd     `cmd:"" group:"Objects" aliases:"stream,topics,topic" help:"List, show, declare and delete streams, which are Kafka's topics."`
+	Groups      groupsCmd      `cmd:"" group:"Objects" aliases:"group" help:"List, show, reset and delete Kafka consumer groups."`
 	Exchanges   exchangesCmd   `cmd:"" group:"Objects" aliases:"exchange" help:"List, declare and delete exchanges."`
 	Bindings    bindingsCmd    `cmd:"" group:"Objects" aliases:"binding" help:"List, add and delete bindings."`
 	Policies    policiesCmd    `cmd:"" group:"Objects" aliases:"policy" help:"List, set and delete policies."`

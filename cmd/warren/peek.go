@@ -17,11 +17,13 @@ const (
 )
 
 type peekCmd struct {
-	Queue  string `arg:"" help:"The queue."`
-	Limit  int    `short:"n" default:"20" help:"How many messages to show, at most 10,000."`
-	Search string `placeholder:"TEXT" help:"Only those with this in their body, routing key or properties."`
-	From   string `placeholder:"ID" help:"Start at this message."`
-	Full   bool   `help:"Show properties and whole bodies, as --json does."`
+	Queue  string  `arg:"" help:"The queue."`
+	Limit  int     `short:"n" default:"20" help:"How many messages to show, at most 10,000."`
+	Search string  `placeholder:"TEXT" help:"Only those with this in their body, routing key or properties."`
+	From   string  `placeholder:"ID" xor:"start" help:"Start at this message."`
+	Offset *uint64 `placeholder:"N" xor:"start" help:"In a stream, start at this offset."`
+	Since  *moment `placeholder:"TIME" xor:"start" help:"In a stream, start at a time, such as 2026-05-01T09:00:00Z or 90m."`
+	Full   bool    `help:"Show properties and whole bodies, as --json does."`
 	inVHost
 }
 
@@ -29,7 +31,8 @@ func (*peekCmd) Help() string {
 	return `The messages keep their order, and are not marked redelivered.
 
 	warren peek orders
-	warren peek orders.dead --search timeout --full`
+	warren peek orders.dead --search timeout --full
+	warren peek positions-3 --since 10m`
 }
 
 func (c *peekCmd) Validate() error {
@@ -54,6 +57,10 @@ func (c *peekCmd) Run(ctx context.Context, s *session) error {
 				return err
 			}
 		}
+	case found.Items[0].Offset != nil:
+		err = table(s.printer, found.Items, row{"OFFSET", "AGE", "KEY", "SIZE", "BODY"}, func(m model.Peeked) row {
+			return row{*m.Offset, since(m.ArrivedAt), m.RoutingKey, size(int64(m.PayloadBytes)), preview(m)}
+		})
 	default:
 		err = table(s.printer, found.Items, row{"ID", "STATE", "AGE", "EXCHANGE", "KEY", "SIZE", "BODY"}, func(m model.Peeked) row {
 			return row{m.ID, m.State, since(m.ArrivedAt), exchangeName(m.Exchange), m.RoutingKey, size(int64(m.PayloadBytes)), preview(m)}
@@ -76,6 +83,11 @@ func (c *peekCmd) fetch(ctx context.Context, s *session) (model.PeekPage, error)
 		query := url.Values{
 			"cursor": {found.Next}, "search": {c.Search}, "truncate": {strconv.Itoa(truncate)},
 			"limit": {strconv.Itoa(min(c.Limit-len(found.Items), maxPeekPage))},
+		}
+		if c.Offset != nil {
+			query.Set("offset", fmt.Sprint(*c.Offset))
+		} else if c.Since != nil {
+			query.Set("time", fmt.Sprint(*c.Since))
 		}
 		var page model.PeekPage
 		if err := s.get(ctx, s.queue(c.Queue).at("/messages?"+query.Encode()).beyondRabbitMQ(), &page); err != nil {

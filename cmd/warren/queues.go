@@ -37,7 +37,7 @@ func (queuesList) Run(ctx context.Context, s *session) error {
 }
 
 func oldest(q model.Queue) string {
-	if q.Messages == 0 {
+	if q.Messages == 0 || q.Partition != nil {
 		return ""
 	}
 	return age(q.OldestMessageAgeMS).String()
@@ -49,17 +49,26 @@ type queuesShow struct {
 
 func (c *queuesShow) Run(ctx context.Context, s *session) error {
 	return show(ctx, s, s.queue(c.Name), func(q model.Queue) error {
-		return s.columns(
-			row{"Queue", fmt.Sprintf("%s in vhost %s", q.Name, q.VHost)},
-			row{"Type", q.Type + ", " + features(q.Durable, q.AutoDelete, model.Bool(q.Exclusive), "exclusive")},
-			row{"Arguments", inline(q.Arguments)},
-			row{"Policy", q.Policy},
+		rows := []row{
+			{"Queue", fmt.Sprintf("%s in vhost %s", q.Name, q.VHost)},
+			{"Type", q.Type + ", " + features(q.Durable, q.AutoDelete, model.Bool(q.Exclusive), "exclusive")},
+			{"Arguments", inline(q.Arguments)},
+			{"Policy", q.Policy},
+		}
+		if p := q.Partition; p != nil {
+			return s.columns(append(rows,
+				row{"Partition", fmt.Sprintf("%d of the stream %s", p.Partition, p.Stream)},
+				row{"Holds", count(p.Messages, "message") + ", " + size(p.Bytes)},
+				row{"Offsets", fmt.Sprintf("first %d, next %d", p.FirstOffset, p.NextOffset)},
+				row{"Keeps", keeps(*q.Retention)},
+				row{"Consumers", q.Consumers})...)
+		}
+		return s.columns(append(rows,
 			row{"Messages", fmt.Sprintf("%d ready, %d unacked, %d delayed", q.MessagesReady, q.MessagesUnacked, q.MessagesDelayed)},
 			row{"Oldest", oldest(q)},
 			row{"Consumers", q.Consumers},
 			row{"Dead-lettered", reasons(q.DeadLettered)},
-			row{"Discarded", reasons(q.Discarded)},
-		)
+			row{"Discarded", reasons(q.Discarded)})...)
 	})
 }
 
@@ -91,7 +100,7 @@ type declaration struct {
 
 type queuesDeclare struct {
 	Name string `arg:"" help:"The queue."`
-	Type string `placeholder:"TYPE" help:"Such as classic or quorum; the vhost has a default."`
+	Type string `placeholder:"TYPE" help:"One of classic, quorum and stream; the vhost has a default."`
 	declaration
 }
 

@@ -52,6 +52,10 @@ func (st *status) rows() []row {
 	o := &st.Overview
 	rows := []row{{"Broker", fmt.Sprintf("%s, Warren %s", o.Node, o.WarrenVersion)}}
 	for _, n := range st.Nodes {
+		if len(st.Nodes) > 1 {
+			rows = append(rows, row{"Node", nodeSummary(&n)})
+			continue
+		}
 		rows = append(rows,
 			row{"Uptime", age(n.Uptime)},
 			row{"Memory", fmt.Sprintf("%s used of %s, alarm at %s", size(n.MemUsed), size(n.MemLimit), size(int64(float64(n.MemLimit)*server.MemoryAlarmShare)))},
@@ -74,4 +78,12 @@ func (st *status) rows() []row {
 		rows = append(rows, row{"Attention", a.Detail})
 	}
 	return rows
+}
+
+func nodeSummary(n *model.Node) string {
+	text := fmt.Sprintf("%s: %s, %s", n.Name, n.Role, n.Condition)
+	if !n.Running {
+		return text
+	}
+	return fmt.Sprintf("%s, up %v, %s of memory used, %s of disk free", text, age(n.Uptime), size(n.MemUsed), size(n.DiskFree))
 }

@@ -40,7 +40,7 @@ type Config struct {
 
 // Listener is an address that the node serves.
 type Listener struct {
-	Protocol string // amqp, amqp/ssl, http, https or http/prometheus
+	Protocol string // amqp, amqp/ssl, http, https, http/prometheus, or one of Kafka's
 	Addr     *net.TCPAddr
 }
 
@@ -50,9 +50,10 @@ type API struct {
 	config  Config
 	started time.Time
 
-	history *history
-	cookies *cookieJar
-	metrics http.Handler
+	history   *history
+	cookies   *cookieJar
+	metrics   http.Handler
+	collector *collector // behind metrics
 
 	failedSignIns logBudget
 

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/warren/warren/auth"
+	"github.com/warren/warren/queue"
 	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/vhost"
 )
@@ -21,7 +24,7 @@ const (
 )
 
 // attentionKinds are in order, worst first.
-var attentionKinds = []string{"damage", "alarm", "blocked", "held_back", "discarding", "unroutable", "growing", "no_consumer", "old_message"}
+var attentionKinds = []string{"damage", "node_down", "alarm", "node_alarm", "blocked", "node_behind", "held_back", "discarding", "unroutable", "growing", "no_consumer", "old_message"}
 
 // finding is put into words only if it is among the worst.
 type finding struct {
@@ -70,6 +73,7 @@ func (c *call) inspectNode(found *findings) {
 		for _, d := range c.broker.Store().Damage() {
 			found.add("damage", "", d.File, 0, "Stored data is damaged at offset %d: %s.", d.Offset, d.Detail)
 		}
+		c.inspectCluster(found)
 	}
 	alarms := c.alarms()
 	for _, resource := range alarms {
@@ -81,6 +85,32 @@ func (c *call) inspectNode(found *findings) {
 	for _, cl := range c.clients(c.ownOr(auth.Monitoring)) {
 		if cl.Blocked {
 			found.add("blocked", cl.VHost, cl.Name, 0, "A publisher of user '%s' is waiting for the alarm to clear.", cl.User)
+		}
+	}
+}
+
+func (c *call) inspectCluster(found *findings) {
+	view := c.cluster()
+	if !view.Clustered {
+		return
+	}
+	risk := ""
+	if view.Spare == 0 {
+		risk = " The loss of another node would stop the cluster."
+	}
+	for _, n := range view.Nodes {
+		switch n.Condition {
+		case down:
+			found.add("node_down", "", n.Name, 1, "Node %s does not answer the leader.%s", n.Name, risk)
+		case notStarted:
+			found.add("node_down", "", n.Name, 0, "Node %s has been added, and has not started yet.", n.Name)
+		case filling:
+			found.add("node_behind", "", n.Name, 0, "Node %s is being filled with the leader's data.%s", n.Name, risk)
+		case behind:
+			found.add("node_behind", "", n.Name, n.LagBytes, "Node %s is %s behind the leader.%s", n.Name, humanize.IBytes(uint64(n.LagBytes)), risk)
+		}
+		if raised := (queue.Alarms{Disk: n.DiskFreeAlarm, Memory: n.MemAlarm}); raised.Reason() != "" {
+			found.add("node_alarm", "", n.Name, 0, "Node %s is %s.", n.Name, raised.Reason())
 		}
 	}
 }

@@ -22,6 +22,7 @@ type call struct {
 	user    auth.User
 	claimed string       // the name that came with a password
 	vhost   *vhost.VHost // that the path names, if it does
+	placed  *placement
 }
 
 // param returns a decoded part of the path, or "" if the route has no such part.

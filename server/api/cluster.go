@@ -37,7 +37,7 @@ func (c *call) askedNode() string { return cmp.Or(c.r.Header.Get(NodeHeader), c.
 // ownNode describes this process, of which more is known than of the other nodes.
 func (a *API) ownNode() model.Node {
 	store := a.broker.Store()
-	alarms, usage := store.Alarms(), store.Usage()
+	alarms, usage := store.OwnAlarms(), store.Usage()
 	return model.Node{
 		Name: a.config.NodeName, Type: "disc", Running: true, Version: version.Warren(), OSPid: strconv.Itoa(os.Getpid()),
 		Uptime: time.Since(a.started).Milliseconds(), Processors: runtime.GOMAXPROCS(0),
@@ -99,7 +99,6 @@ func (a *API) cluster() model.Cluster {
 }
 
 func votes(n model.Node) bool    { return n.Votes }
-func running(n model.Node) bool  { return n.Running }
 func confirms(n model.Node) bool { return n.Votes && n.InSync }
 
 func namesOf(nodes []model.Node, wanted func(model.Node) bool) (names []string) {
@@ -109,6 +108,18 @@ func namesOf(nodes []model.Node, wanted func(model.Node) bool) (names []string) 
 		}
 	}
 	return names
+}
+
+// placement is where every queue is kept.
+type placement struct{ members, online []string }
+
+// placement is worked out once for a whole list.
+func (c *call) placement() *placement {
+	if c.placed == nil {
+		nodes := c.cluster().Nodes
+		c.placed = &placement{namesOf(nodes, votes), namesOf(nodes, func(n model.Node) bool { return n.Votes && n.Running })}
+	}
+	return c.placed
 }
 
 // nodeOf names the node that a client is on.

@@ -1,12 +1,14 @@
 package api
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/warren/warren/queue"
 	"github.com/warren/warren/server/api/model"
 )
 
@@ -41,11 +43,34 @@ func checkStore(c *call) error {
 	return c.replyVerdict("")
 }
 
-func checkAlarms(c *call) error {
-	status, health := verdict(c.broker.Store().Alarms().Reason())
-	alarms := mapped(c.alarms(), func(resource string) model.Alarm { return model.Alarm{Node: c.config.NodeName, Resource: resource} })
+func checkAlarms(c *call) error { return c.replyAlarms(c.cluster().Nodes) }
+
+func checkLocalAlarms(c *call) error {
+	return c.replyAlarms(filtered(c.cluster().Nodes, func(n model.Node) bool { return n.Name == c.askedNode() }))
+}
+
+func (c *call) replyAlarms(nodes []model.Node) error {
+	var (
+		raised queue.Alarms
+		alarms []model.Alarm
+	)
+	for _, n := range nodes {
+		raised.Disk, raised.Memory, alarms = raised.Disk || n.DiskFreeAlarm, raised.Memory || n.MemAlarm, append(alarms, n.Alarms()...)
+	}
+	status, health := verdict(raised.Reason())
 	writeJSON(c.w, status, model.AlarmsHealth{Health: health, Alarms: alarms})
 	return nil
+}
+
+// checkQuorumCritical passes on a single node, as in RabbitMQ: waiting would not help there.
+func checkQuorumCritical(c *call) error {
+	view := c.cluster()
+	inSync := namesOf(view.Nodes, confirms)
+	if view.Majority > 1 && view.Spare == 0 && slices.Contains(inSync, c.askedNode()) {
+		return c.replyVerdict(fmt.Sprintf("the cluster would lose its majority without node %s: it needs %d nodes in sync, and has %s",
+			c.askedNode(), view.Majority, strings.Join(inSync, ", ")))
+	}
+	return checkStore(c)
 }
 
 const noListener = "No active listener"

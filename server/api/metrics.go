@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/warren/warren/internal/version"
 	"github.com/warren/warren/queue"
+	"github.com/warren/warren/queue/stream"
 	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/vhost"
 )
@@ -60,6 +60,11 @@ type collector struct {
 	queues          metricSet[queue.Stats]
 	deaths          metricSet[deathCount]
 	exchanges       metricSet[vhost.ExchangeStats]
+	whole           metricSet[model.Cluster]
+	members         metricSet[clusterMember]
+	streams         metricSet[stream.Bounds]
+	groups          metricSet[vhost.Group]
+	offsets         metricSet[vhost.GroupOffset]
 }
 
 type deathCount struct{ discarded, deadLettered uint64 }
@@ -70,6 +75,9 @@ func (a *API) newMetrics() http.Handler {
 	c.declareNode()
 	c.declareTraffic()
 	c.declareQueues()
+	c.declareStreams()
+	c.declareCluster()
+	a.collector = c
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(c, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
@@ -158,9 +166,7 @@ func (*collector) Describe(chan<- *prometheus.Desc) {}
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	vhosts := c.broker.VHosts()
 	_, sum := c.census(vhosts, totalsOnly)
-	c.identity.collect(out, nil, c.config.NodeName, c.clusterName(), "metrics")
-	c.build.collect(out, nil, version.RabbitMQ, version.Warren())
-	c.node.collect(out, new(c.ownNode()))
+	c.collectCluster(out)
 	c.objects.collect(out, &sum.objects)
 	c.traffic.collect(out, &sum.reading, "amqp091")
 	for _, v := range vhosts {
@@ -168,12 +174,16 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		for _, q := range queues {
 			stats := q.Stats()
 			c.queues.collect(out, &stats, v.Name(), queueName(q))
+			if q.IsStream() {
+				c.streams.collect(out, new(q.Bounds()), v.Name(), queueName(q))
+			}
 			for why := range queue.Reasons {
 				if count := (deathCount{stats.Discarded[why], stats.DeadLettered[why]}); count != (deathCount{}) {
 					c.deaths.collect(out, &count, v.Name(), queueName(q), why.String())
 				}
 			}
 		}
+		c.collectGroups(out, v)
 		for _, x := range exchanges {
 			c.exchanges.collect(out, new(x.Stats()), v.Name(), exchangeName(x))
 		}

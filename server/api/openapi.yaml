@@ -109,7 +109,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
   /api/health/checks/local-alarms:
     get:
-      summary: Check that no alarm is raised
+      summary: Check that the node that was asked has no alarm
       x-user-tag: management
       responses: *AlarmsHealth
   /api/health/checks/virtual-hosts:
@@ -119,7 +119,7 @@ paths:
       responses: *Health
   /api/health/checks/node-is-quorum-critical:
     get:
-      summary: Check that the broker can write to its disk
+      summary: Check that a majority would be left without the node that was asked
       x-user-tag: management
       responses: *Health
   /api/health/checks/is-in-service:
@@ -823,7 +823,7 @@ paths:
     get:
       summary: Browse and search messages without consuming them
       x-user-tag: management
-      parameters: [{$ref: "#/components/parameters/cursor"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/search"}, {$ref: "#/components/parameters/truncate"}]
+      parameters: [{$ref: "#/components/parameters/cursor"}, {$ref: "#/components/parameters/offset"}, {$ref: "#/components/parameters/time"}, {$ref: "#/components/parameters/limit"}, {$ref: "#/components/parameters/search"}, {$ref: "#/components/parameters/truncate"}]
       responses:
         "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/PeekPage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -881,6 +881,103 @@ paths:
       summary: "Remove a node"
       x-user-tag: administrator
       responses: *done
+  /api/warren/streams:
+    get:
+      summary: "List streams, with partitions counted under their super stream"
+      x-user-tag: management
+      parameters: *list
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {oneOf: [{type: array, items: {$ref: "#/components/schemas/Stream"}}, {allOf: [{$ref: "#/components/schemas/Page"}], properties: {items: {type: array, items: {$ref: "#/components/schemas/Stream"}}}}]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/warren/streams/{vhost}:
+    parameters: *vhost
+    get:
+      summary: "List streams, with partitions counted under their super stream"
+      x-user-tag: management
+      parameters: *list
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {oneOf: [{type: array, items: {$ref: "#/components/schemas/Stream"}}, {allOf: [{$ref: "#/components/schemas/Page"}], properties: {items: {type: array, items: {$ref: "#/components/schemas/Stream"}}}}]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/warren/groups:
+    get:
+      summary: "List Kafka consumer groups"
+      x-user-tag: management
+      parameters: *list
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {oneOf: [{type: array, items: {$ref: "#/components/schemas/Group"}}, {allOf: [{$ref: "#/components/schemas/Page"}], properties: {items: {type: array, items: {$ref: "#/components/schemas/Group"}}}}]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/warren/groups/{vhost}:
+    parameters: *vhost
+    get:
+      summary: "List Kafka consumer groups"
+      x-user-tag: management
+      parameters: *list
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {oneOf: [{type: array, items: {$ref: "#/components/schemas/Group"}}, {allOf: [{$ref: "#/components/schemas/Page"}], properties: {items: {type: array, items: {$ref: "#/components/schemas/Group"}}}}]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/warren/streams/{vhost}/{name}:
+    parameters: *vhost-name
+    get:
+      summary: "Get a stream"
+      x-user-tag: management
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Stream"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      summary: "Create a stream as a Kafka client would"
+      x-user-tag: management
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/NewStream"}}}}
+      responses: {"201": {description: Created}, default: {$ref: "#/components/responses/Error"}}
+    delete:
+      summary: "Delete a stream with all its partitions"
+      x-user-tag: management
+      responses: *done
+  /api/warren/streams/{vhost}/{name}/partitions:
+    parameters: *vhost-name
+    get:
+      summary: "List a stream's partitions"
+      x-user-tag: management
+      parameters: *list
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {oneOf: [{type: array, items: {$ref: "#/components/schemas/Partition"}}, {allOf: [{$ref: "#/components/schemas/Page"}], properties: {items: {type: array, items: {$ref: "#/components/schemas/Partition"}}}}]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/warren/streams/{vhost}/{name}/groups:
+    parameters: *vhost-name
+    get:
+      summary: "List the groups that read a stream, with their lag in it"
+      x-user-tag: management
+      parameters: *list
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {oneOf: [{type: array, items: {$ref: "#/components/schemas/Group"}}, {allOf: [{$ref: "#/components/schemas/Page"}], properties: {items: {type: array, items: {$ref: "#/components/schemas/Group"}}}}]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/warren/groups/{vhost}/{name}:
+    parameters: *vhost-name
+    get:
+      summary: "Get a group with its members"
+      x-user-tag: management
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      summary: "Delete a group that has no member"
+      x-user-tag: management
+      responses: *done
+  /api/warren/groups/{vhost}/{name}/offsets:
+    parameters: *vhost-name
+    get:
+      summary: "List a group's offsets and lag"
+      x-user-tag: management
+      parameters: *list
+      responses:
+        "200": {description: Success, content: {application/json: {schema: {oneOf: [{type: array, items: {$ref: "#/components/schemas/GroupOffset"}}, {allOf: [{$ref: "#/components/schemas/Page"}], properties: {items: {type: array, items: {$ref: "#/components/schemas/GroupOffset"}}}}]}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/warren/groups/{vhost}/{name}/reset:
+    parameters: *vhost-name
+    post:
+      summary: "Move a group that has no member"
+      x-user-tag: management
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Reset"}}}}
+      responses: *done
   /api/warren/backup:
     get:
       summary: Get an archive of the data directory
@@ -922,6 +1019,8 @@ components:
     ifUnused: {name: if-unused, in: query, schema: {type: boolean}, description: Refuses if there are consumers or bindings.}
     download: {name: download, in: query, schema: {type: string}, description: A file name to save it under.}
     cursor: {name: cursor, in: query, schema: {type: string}, description: "The next of a page, or the id of a message."}
+    offset: {name: offset, in: query, schema: {type: integer}, description: "Where to start in a stream, if there is no cursor."}
+    time: {name: time, in: query, schema: {type: integer}, description: Or the time to start at.}
     limit: {name: limit, in: query, schema: {type: integer}, description: "50 by default, and 500 at most."}
     search: {name: search, in: query, schema: {type: string}, description: "Part of the body, routing key or properties, in any case."}
     truncate: {name: truncate, in: query, schema: {type: integer}, description: "Bytes of each payload. 50000 by default, and 0 for all."}
@@ -1164,6 +1263,28 @@ components:
       allOf: [{$ref: "#/components/schemas/Message"}]
       properties:
         message_count: {type: integer, description: left after it}
+    Group:
+      type: object
+      properties:
+        name: {type: string}
+        vhost: {type: string}
+        state: {type: string, description: "Empty, PreparingRebalance, CompletingRebalance or Stable"}
+        assignor: {type: string}
+        streams: {type: array, items: {type: string}}
+        lag: {type: integer}
+        members: {type: integer}
+        member_details: {type: array, items: {$ref: "#/components/schemas/Member"}, description: "not in lists"}
+    GroupOffset:
+      type: object
+      properties:
+        stream: {type: string}
+        partition: {type: integer}
+        queue: {type: string}
+        offset: {type: integer, description: "of the next message to read; -1 if none is committed"}
+        next_offset: {type: integer}
+        lag: {type: integer}
+        committed_at: {type: integer}
+        member: {type: string}
     Health:
       type: object
       properties:
@@ -1195,6 +1316,15 @@ components:
         protocol: {type: string}
         ip_address: {type: string}
         port: {type: integer}
+    Member:
+      type: object
+      properties:
+        id: {type: string}
+        instance_id: {type: string}
+        client_id: {type: string}
+        host: {type: string}
+        partitions: {type: integer}
+        lag: {type: integer}
     Membership:
       type: object
       properties:
@@ -1242,6 +1372,36 @@ components:
       type: object
       properties:
         address: {type: string, description: "HOST:PORT"}
+    NewStream:
+      type: object
+      properties:
+        partitions: {type: integer, description: "1 by default"}
+        configs: {type: object, description: "strings, by Kafka's names"}
+    Partition:
+      type: object
+      properties:
+        stream: {type: string}
+        partition: {type: integer}
+        queue: {type: string}
+        first_offset: {type: integer}
+        next_offset: {type: integer}
+        messages: {type: integer}
+        bytes: {type: integer}
+        segments: {type: integer}
+    Reset:
+      type: object
+      properties:
+        to: {type: string, description: "earliest or latest; give one of to, offset and time"}
+        offset: {type: integer}
+        time: {type: integer}
+        stream: {type: string, description: "by default, all in which it has an offset"}
+        partitions: {type: array, items: {type: integer}, description: "of the stream; by default all"}
+    Retention:
+      type: object
+      properties:
+        max_age_ms: {type: integer, description: "-1 for no limit"}
+        max_bytes: {type: integer, description: "of each partition; -1 for no limit"}
+        compact: {type: boolean}
     Shovel:
       type: object
       properties:
@@ -1388,6 +1548,7 @@ components:
         state: {type: string, description: "ready, delayed or unacked"}
         delivery_count: {type: integer}
         arrived_at: {type: integer}
+        offset: {type: integer, description: "in a stream"}
     Peer:
       type: object
       properties:
@@ -1485,6 +1646,11 @@ components:
         dead_lettered: {$ref: "#/components/schemas/Deaths"}
         refused: {type: integer}
         message_stats: {$ref: "#/components/schemas/QueueStats"}
+        leader: {type: string}
+        members: {type: array, items: {type: string}}
+        online: {type: array, items: {type: string}}
+        partition: {$ref: "#/components/schemas/Partition"}
+        retention: {$ref: "#/components/schemas/Retention"}
     QueueDefinition:
       type: object
       properties:
@@ -1524,6 +1690,17 @@ components:
       properties:
         timestamp: {type: integer}
         sample: {type: integer}
+    Stream:
+      type: object
+      properties:
+        name: {type: string}
+        vhost: {type: string}
+        kafka: {type: boolean, description: "Kafka clients can reach it by its name"}
+        partitions: {type: integer}
+        messages: {type: integer}
+        bytes: {type: integer}
+        retention: {$ref: "#/components/schemas/Retention"}
+        configs: {type: object, description: "in effect, by Kafka's names; not in lists"}
     TopicPermission:
       type: object
       properties:

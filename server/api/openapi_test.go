@@ -106,7 +106,8 @@ func TestOpenAPIAgreesWithModel(t *testing.T) {
 		}
 	}
 	for _, root := range []any{
-		model.Error{}, model.Page[int]{}, model.Overview{}, model.Cluster{}, model.NewNode{}, model.ClusterName{}, model.FeatureFlag{}, model.AlarmsHealth{},
+		model.Error{}, model.Page[int]{}, model.Overview{}, model.Cluster{}, model.NewNode{},
+		model.Stream{}, model.NewStream{}, model.Group{}, model.GroupOffset{}, model.Reset{}, model.ClusterName{}, model.FeatureFlag{}, model.AlarmsHealth{},
 		model.PortHealth{}, model.ProtocolHealth{}, model.Attention{}, model.Credentials{}, model.WhoAmI{}, model.UserNames{}, model.VHost{},
 		model.LimitSet{}, model.LimitValue{}, model.PolicyPreview{}, model.Definitions{}, model.Queue{}, model.Exchange{}, model.Explain{},
 		model.Explanation{}, model.Connection{}, model.Channel{}, model.Publish{}, model.Published{}, model.Get{}, model.Got{},

@@ -64,10 +64,11 @@ func peek(c *call) error {
 		return err
 	}
 	token := c.idToken(q)
-	from, current, badCursor := token.parseMessageID("cursor", cmp.Or(c.query.Get("cursor"), token.messageID(queue.Start)))
+	first, badPlace := c.firstPlace(q)
+	from, current, badCursor := token.parseMessageID("cursor", cmp.Or(c.query.Get("cursor"), token.messageID(first)))
 	limit, badLimit := c.number("limit", defaultPeek, 1, maxPeek)
 	truncate, badTruncate := c.number("truncate", defaultTruncate, 0, math.MaxInt32)
-	if err := cmp.Or(badCursor, badLimit, badTruncate); err != nil {
+	if err := cmp.Or(badPlace, badCursor, badLimit, badTruncate); err != nil {
 		return err
 	} else if !current {
 		return errStaleCursor
@@ -100,6 +101,7 @@ func (b browser) page(q *vhost.Queue, from queue.Seq) (model.PeekPage, error) {
 				size += replySize(&view)
 				page.Items = append(page.Items, model.Peeked{
 					ID: b.token.messageID(e.Seq), State: stateNames[e.State], DeliveryCount: e.Returns, ArrivedAt: e.Message.Time(), Message: view,
+					Offset: optional(int64(e.Seq), q.IsStream()),
 				})
 			}
 		}

@@ -38,6 +38,13 @@ func (c *call) viewQueue(q *vhost.Queue, w window) model.Queue {
 	if !c.flag("disable_stats") {
 		view.MessageStats = new(t.queueStats(&r))
 	}
+	if def.Type != vhost.Classic || c.config.Cluster != nil {
+		view.Leader, view.Members, view.Online = c.config.NodeName, c.placement().members, c.placement().online
+	}
+	if q.IsStream() {
+		stream, number, _ := q.Partition()
+		view.Partition, view.Retention = new(viewPartition(q, stream, number)), new(retention(q))
+	}
 	if to := q.DeadLetter(); to != nil {
 		view.DeadLetterExchange, view.DeadLetterRoutingKey = &to.Exchange, optional(to.Key, to.HasKey)
 	}

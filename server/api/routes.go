@@ -33,13 +33,16 @@ var (
 
 const get, put, post, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete
 
-var monitoringRoutes = []route{
+var probes = []route{
 	{get, "/healthz", anyone, live},
 	{get, "/readyz", anyone, ready},
-	{get, "/metrics", monitor, scrape},
 }
 
-var routes = slices.Concat(monitoringRoutes, []route{
+// monitoringRoutes are those of the metrics listener.
+var monitoringRoutes = slices.Concat(probes, []route{{get, "/metrics", monitor, scrapeShare}})
+
+var routes = slices.Concat(probes, []route{
+	{get, "/metrics", monitor, scrape},
 	{get, "/api/openapi.yaml", anyone, getOpenAPI},
 	{get, "/api/overview", member, getOverview},
 	{get, "/api/whoami", member, whoAmI},
@@ -52,9 +55,9 @@ var routes = slices.Concat(monitoringRoutes, []route{
 	{get, "/api/aliveness-test/{vhost}", member, checkStore},
 	{get, "/api/healthchecks/node", member, checkStore},
 	{get, "/api/health/checks/alarms", member, checkAlarms},
-	{get, "/api/health/checks/local-alarms", member, checkAlarms},
+	{get, "/api/health/checks/local-alarms", member, checkLocalAlarms},
 	{get, "/api/health/checks/virtual-hosts", member, checkStore},
-	{get, "/api/health/checks/node-is-quorum-critical", member, checkStore},
+	{get, "/api/health/checks/node-is-quorum-critical", member, checkQuorumCritical},
 	{get, "/api/health/checks/is-in-service", anyone, checkStore},
 	{get, "/api/health/checks/ready-to-serve-clients", anyone, checkStore},
 	{get, "/api/health/checks/port-listener/{port}", member, checkPort},
@@ -180,6 +183,21 @@ var routes = slices.Concat(monitoringRoutes, []route{
 	{post, "/api/warren/policies/{vhost}/preview", member, previewPolicy},
 	{put, "/api/warren/shovels/{vhost}/{name}/paused", policymaker, pauseShovel},
 	{del, "/api/warren/shovels/{vhost}/{name}/paused", policymaker, pauseShovel},
+
+	{get, "/api/warren/streams", member, listStreams},
+	{get, "/api/warren/streams/{vhost}", member, listStreams},
+	{get, "/api/warren/streams/{vhost}/{name}", member, getStream},
+	{put, "/api/warren/streams/{vhost}/{name}", member, putStream},
+	{del, "/api/warren/streams/{vhost}/{name}", member, deleteStream},
+	{get, "/api/warren/streams/{vhost}/{name}/partitions", member, listPartitions},
+	{get, "/api/warren/streams/{vhost}/{name}/groups", member, listReaders},
+	{get, "/api/warren/groups", member, listGroups},
+	{get, "/api/warren/groups/{vhost}", member, listGroups},
+	{get, "/api/warren/groups/{vhost}/{name}", member, getGroup},
+	{del, "/api/warren/groups/{vhost}/{name}", member, deleteGroup},
+	{get, "/api/warren/groups/{vhost}/{name}/offsets", member, listGroupOffsets},
+	{post, "/api/warren/groups/{vhost}/{name}/reset", member, resetGroup},
+
 	{get, "/api/warren/cluster", monitor, getCluster},
 	{put, "/api/warren/cluster/nodes/{name}", admin, addNode},
 	{del, "/api/warren/cluster/nodes/{name}", admin, removeNode},

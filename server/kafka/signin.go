@@ -25,13 +25,16 @@ var errSignedIn = faultf(kerr.IllegalSaslState, "this connection has signed in a
 // signIn serves the requests that need no user, until there is one. The first
 // that needs one shows that the client skips SASL.
 func (c *conn) signIn() error {
-	now := time.Now()
+	now, node := time.Now(), ""
+	if relayed, ok := c.socket.(interface{ RelayedBy() string }); ok {
+		node = relayed.RelayedBy()
+	}
 	_ = c.socket.SetDeadline(now.Add(c.server.config.HandshakeTimeout))
 	if err := c.secure(); err != nil {
 		return err
 	}
 	local, peer := c.socket.LocalAddr(), c.socket.RemoteAddr()
-	c.about = vhost.Connection{Name: fmt.Sprintf("%v -> %v", peer, local), Protocol: "Kafka", Local: local, Peer: peer, ConnectedAt: now, TLS: c.tls}
+	c.about = vhost.Connection{Name: fmt.Sprintf("%v -> %v", peer, local), Node: node, Protocol: "Kafka", Local: local, Peer: peer, ConnectedAt: now, TLS: c.tls}
 	for c.session == nil {
 		if err := c.greet(); err != nil {
 			return err

@@ -72,8 +72,9 @@ type Got struct {
 
 // Peeked is a message that is still in its queue.
 type Peeked struct {
-	ID            string `json:"id"`    // also a cursor that starts at it
-	State         string `json:"state"` // ready, delayed or unacked
+	Offset        *int64 `json:"offset,omitempty"` // in a stream
+	ID            string `json:"id"`               // also a cursor that starts at it
+	State         string `json:"state"`            // ready, delayed or unacked
 	DeliveryCount uint32 `json:"delivery_count"`
 	ArrivedAt     int64  `json:"arrived_at"`
 	Message

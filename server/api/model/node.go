@@ -67,6 +67,17 @@ type Node struct {
 	Damage        []Damage `json:"damage"`
 }
 
+// Alarms returns the resources that the node is short of.
+func (n *Node) Alarms() (alarms []Alarm) {
+	if n.DiskFreeAlarm {
+		alarms = append(alarms, Alarm{n.Name, "disk"})
+	}
+	if n.MemAlarm {
+		alarms = append(alarms, Alarm{n.Name, "memory"})
+	}
+	return alarms
+}
+
 // Damage describes stored bytes that are not as they were written.
 type Damage struct {
 	File   string `json:"file"`
@@ -123,8 +134,8 @@ type ProtocolHealth struct {
 
 // Attention is something that an operator should look at.
 type Attention struct {
-	// Kind is damage, alarm, blocked, held_back, discarding, no_consumer,
-	// growing, old_message or unroutable.
+	// Kind is damage, node_down, alarm, node_alarm, blocked, node_behind, held_back,
+	// discarding, no_consumer, growing, old_message or unroutable.
 	Kind   string `json:"kind"`
 	VHost  string `json:"vhost"`
 	Name   string `json:"name"`

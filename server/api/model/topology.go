@@ -16,6 +16,11 @@ type Queue struct {
 	QueueDefinition
 	Type                      string      `json:"type"`
 	Node                      string      `json:"node"`
+	Leader                    string      `json:"leader,omitempty"` // these three are not for a single node's classic queues
+	Members                   []string    `json:"members,omitempty"`
+	Online                    []string    `json:"online,omitempty"`
+	Partition                 *Partition  `json:"partition,omitempty"` // these two are for a stream
+	Retention                 *Retention  `json:"retention,omitempty"`
 	State                     string      `json:"state"`
 	Exclusive                 bool        `json:"exclusive"`
 	Owner                     *Peer       `json:"owner_pid_details,omitempty"`
