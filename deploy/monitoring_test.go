@@ -79,8 +79,8 @@ func dashboardQueries(t *testing.T) (panels, variables []string) {
 	return panels, variables
 }
 
-// scrape returns the metrics of a broker in which messages have died, since some
-// series begin only then.
+// scrape returns the metrics of a broker in which messages have died and a group
+// has an offset, since some series begin only then.
 func scrape(t *testing.T) string {
 	broker := servertest.New(t)
 	conn, err := amqp.Dial(broker.URL)
@@ -96,7 +96,13 @@ func scrape(t *testing.T) string {
 		check(t, err)
 		confirm.Wait()
 	}
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, broker.HTTPURL+"/metrics", nil)
+	call(t, http.MethodPut, broker.HTTPURL+"/api/warren/streams/%2F/log", "")
+	call(t, http.MethodPost, broker.HTTPURL+"/api/warren/groups/%2F/readers/reset", `{"stream": "log", "to": "earliest"}`)
+	return call(t, http.MethodGet, broker.HTTPURL+"/metrics", "")
+}
+
+func call(t *testing.T, method, url, content string) string {
+	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(content))
 	check(t, err)
 	request.SetBasicAuth("guest", "guest")
 	response, err := http.DefaultClient.Do(request)
@@ -104,6 +110,9 @@ func scrape(t *testing.T) string {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	check(t, err)
+	if response.StatusCode >= http.StatusBadRequest {
+		t.Fatalf("%s %s: %s", method, url, body)
+	}
 	return string(body)
 }
 

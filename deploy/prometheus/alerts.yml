@@ -99,3 +99,18 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} drops messages that reach no queue"
           description: The UI shows their routing keys on the exchange's page, and warren explain shows why.
+
+      - alert: WarrenNodeOutOfSync
+        expr: warren_node_in_sync{job="warren"} == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "Node {{ $labels.node }} is down or behind, so its cluster has less to spare"
+          description: Run warren cluster status, and read that node's log.
+
+      - alert: WarrenLeaderUnsteady
+        expr: delta(max by (job) (warren_cluster_term{job="warren"})[15m:1m]) > 5
+        labels: { severity: warning }
+        annotations:
+          summary: "The cluster keeps electing leaders"
+          description: Look for a slow disk or a lossy network between the nodes.

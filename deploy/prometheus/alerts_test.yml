@@ -67,3 +67,17 @@ tests:
           - { labels: '{alertname="WarrenMessagesDiscarded", queue="first"}', value: 1 }
           - { labels: '{alertname="WarrenMessagesDiscarded", queue="later"}', value: 1 }
       - { expr: *firing, eval_time: 35m }
+
+  - name: a node that stays away beside one that restarts, and elections that go on after a single one
+    interval: 1m
+    input_series:
+      - { series: 'warren_node_in_sync{job="warren", node="away"}', values: 1x20 0x20 }
+      - { series: 'warren_node_in_sync{job="warren", node="restarted"}', values: 1x5 0x2 1x31 }
+      - { series: 'warren_cluster_term{job="warren"}', values: 2x5 3x15 4+1x19 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 15m }
+      - expr: count by (alertname, node) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - { labels: '{alertname="WarrenNodeOutOfSync", node="away"}', value: 1 }
+          - { labels: '{alertname="WarrenLeaderUnsteady"}', value: 1 }
