@@ -51,6 +51,73 @@ declare namespace Api {
     disk_free: number;
     disk_free_limit: number;
     disk_free_alarm: boolean;
+    role: "single" | "leader" | "follower" | "learner" | "invited";
+    address: string;
+    running: boolean;
+    in_sync: boolean;
+    condition: string;
+    lag: number;
+    lag_bytes: number;
+    sockets_used: number;
+    warren_version: string;
+  }
+  interface Cluster {
+    name: string;
+    clustered: boolean;
+    leader: string;
+    term: number;
+    majority: number;
+    spare: number;
+    nodes: Node[];
+  }
+  interface Retention {
+    max_age_ms: number;
+    max_bytes: number;
+    compact: boolean;
+  }
+  interface Stream extends Named {
+    kafka: boolean;
+    partitions: number;
+    messages: number;
+    bytes: number;
+    retention: Retention;
+    configs?: Table;
+  }
+  interface Partition {
+    stream: string;
+    partition: number;
+    queue: string;
+    first_offset: number;
+    next_offset: number;
+    messages: number;
+    bytes: number;
+    segments: number;
+  }
+  interface Group extends Named {
+    state: string;
+    assignor: string;
+    streams: string[];
+    lag: number;
+    members: number;
+    member_details?: Member[];
+  }
+  interface Member {
+    id: string;
+    instance_id?: string;
+    client_id: string;
+    host: string;
+    partitions: number;
+    lag: number;
+  }
+  interface GroupOffset {
+    stream: string;
+    partition: number;
+    queue: string;
+    offset: number;
+    next_offset: number;
+    lag: number;
+    committed_at?: number;
+    member?: string;
   }
   interface Attention extends Named {
     kind: string;
@@ -77,6 +144,9 @@ declare namespace Api {
     discarded?: Record<string, number>;
     dead_lettered?: Record<string, number>;
     refused: number;
+    /** These two are set on a stream. */
+    partition?: Partition;
+    retention?: Retention;
     dead_letter_exchange?: string;
     dead_letter_routing_key?: string;
   }
@@ -110,6 +180,8 @@ declare namespace Api {
   }
   interface Connection extends Named, Counted {
     user_provided_name?: string;
+    protocol: string;
+    node: string;
     user: string;
     state: string;
     channels: number;
@@ -143,6 +215,7 @@ declare namespace Api {
   interface Message {
     id: string;
     state: "ready" | "delayed" | "unacked";
+    offset?: number;
     redelivered: boolean;
     delivery_count: number;
     arrived_at: number;

@@ -172,3 +172,16 @@ func TestSearchFindsAClientAndTheTraceItsBinding(t *testing.T) {
 	p.fill("Routing key", "second")
 	p.seeIn(".label.lit", "second +1")
 }
+
+func TestAFieldKeepsTheFocusThatItGetsAsItsPageAppears(t *testing.T) {
+	p := open(t, servertest.New(t).HTTPURL)
+	p.until(`(new MutationObserver((_, observer) => {
+		const field = document.querySelector("[type=search]");
+		if (field) field.focus(), observer.disconnect();
+	}).observe(document.body, {childList: true, subtree: true}), true)`)
+	p.visit("connections", "Connections")
+	p.see("0 found") // an effect has asked for that, so all of them have run
+	if focused := await[string](p, "document.activeElement.tagName"); focused != "INPUT" {
+		t.Errorf("the focus has moved to %s", focused)
+	}
+}

@@ -3,15 +3,17 @@ import { Empty, Tabs } from "./components/layout.js";
 import { LostBanner, TopBar } from "./components/shell.js";
 import { get, lostAt, user } from "./lib/api.js";
 import { useLoad } from "./lib/poll.js";
-import { html, render, useEffect, useErrorBoundary, useRef } from "./lib/preact.js";
+import { html, render, useEffect, useErrorBoundary, useLayoutEffect, useRef } from "./lib/preact.js";
 import { href, useRoute } from "./lib/route.js";
 import { may, vhosts } from "./lib/session.js";
 import { useStore } from "./lib/store.js";
 import { ChannelPage, ChannelsPage } from "./pages/channels.js";
+import { ClusterPage } from "./pages/cluster.js";
 import { ConnectionPage, ConnectionsPage } from "./pages/connections.js";
 import { DefinitionsPage } from "./pages/definitions.js";
 import { ExchangePage } from "./pages/exchange.js";
 import { ExchangesPage } from "./pages/exchanges.js";
+import { GroupPage, GroupsPage } from "./pages/groups.js";
 import { LimitsPage } from "./pages/limits.js";
 import { OverviewPage } from "./pages/overview.js";
 import { PoliciesPage } from "./pages/policies.js";
@@ -19,6 +21,7 @@ import { QueuePage } from "./pages/queue.js";
 import { QueuesPage } from "./pages/queues.js";
 import { ShovelsPage } from "./pages/shovels.js";
 import { SignInPage } from "./pages/signin.js";
+import { StreamPage, StreamsPage } from "./pages/streams.js";
 import { TopologyPage } from "./pages/topology.js";
 import { UserPage, UsersPage } from "./pages/users.js";
 import { VhostPage, VhostsPage } from "./pages/vhosts.js";
@@ -38,6 +41,8 @@ const SESSION_INTERVAL_MS = 5000;
 const MAIN = [
   { path: "", label: "Overview", list: OverviewPage },
   { path: "queues", label: "Queues", list: QueuesPage, item: QueuePage },
+  { path: "streams", label: "Streams", list: StreamsPage, item: StreamPage },
+  { path: "groups", label: "Groups", list: GroupsPage, item: GroupPage },
   { path: "exchanges", label: "Exchanges", list: ExchangesPage, item: ExchangePage },
   { path: "topology", label: "Topology", list: TopologyPage },
   { path: "connections", label: "Connections", list: ConnectionsPage, item: ConnectionPage },
@@ -51,6 +56,7 @@ const ADMIN = [
   { path: "policies", label: "Policies", list: PoliciesPage },
   { path: "limits", label: "Limits", list: LimitsPage },
   { path: "shovels", label: "Shovels", list: ShovelsPage, allowed: () => may.setPolicies() || may.monitor() },
+  { path: "cluster", label: "Cluster", list: ClusterPage, allowed: may.monitor },
   { path: "definitions", label: "Definitions", list: DefinitionsPage, allowed: may.administer },
 ];
 
@@ -70,9 +76,10 @@ function Workspace() {
   /** @param {Section[]} sections */
   const tabs = (sections) => sections.map((other) => [other.label, href(other.path), other === section]);
 
-  // As after a real page load, reading starts again at the top.
+  // As after a real page load, reading starts again at the top. An effect that
+  // waited for the paint would take the focus from a field that is already in use.
   const main = useRef(/** @type {HTMLElement | null} */ (null));
-  useEffect(() => {
+  useLayoutEffect(() => {
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
   }, [path]);

@@ -37,6 +37,6 @@ export function Settings({ of, known }) {
   return html`<${Card} title="Arguments and policy">
     <${Table} columns=${COLUMNS} rows=${rows} rowKey=${(/** @type {Setting} */ row) => rows.indexOf(row)}
       empty=${policies ? policy : "No arguments, and no policy."} />
-    ${contested && html`<footer><span>Where both set a limit, the lower holds. Otherwise the argument wins.</span></footer>`}
+    ${contested && html`<footer><span>${of.type === "stream" ? "The policy wins." : "Where both set a limit, the lower holds. Otherwise the argument wins."}</span></footer>`}
   <//>`;
 }

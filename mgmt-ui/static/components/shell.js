@@ -1,4 +1,4 @@
-import { lostAt, user } from "../lib/api.js";
+import { lostAt, lostBecause, user } from "../lib/api.js";
 import { clock } from "../lib/format.js";
 import { paused, selecting } from "../lib/poll.js";
 import { html } from "../lib/preact.js";
@@ -45,9 +45,9 @@ export const TopBar = ({ tabs }) =>
   </header>`;
 
 export function LostBanner() {
-  const since = useStore(lostAt);
+  const [since, reason] = [useStore(lostAt), useStore(lostBecause)];
   if (!since) return null;
   return html`<p class="banner" role="alert">
-    <strong>The broker has not answered since ${clock(since)}.</strong> What you see is out of date. Trying again…
+    <strong>The broker has not answered since ${clock(since)}${reason && `: ${reason}`}.</strong> What you see is out of date. Trying again…
   </p>`;
 }

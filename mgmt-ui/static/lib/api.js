@@ -8,6 +8,8 @@ const GATEWAY_FAILURES = [502, 503, 504];
 export const user = new Store(/** @type {Api.User | null | undefined} */ (undefined));
 /** When the broker stopped answering, or 0 while it answers. */
 export const lostAt = new Store(0);
+/** Why the node that is asked cannot reach its cluster's leader, if it has said so. */
+export const lostBecause = new Store("");
 /** Counts the changes made from this page, so that views can reload at once. */
 export const changes = new Store(0);
 
@@ -47,6 +49,13 @@ export const queuePath = ({ vhost, name }) => path`queues/${vhost}/${name}`;
 /** @param {Api.Named} exchange */
 export const exchangePath = ({ vhost, name }) => path`exchanges/${vhost}/${exchangeName(name)}`;
 
+/** Notes that the broker does not serve. @param {string} reason "" if nothing answered */
+function lost(reason) {
+  lostBecause.set(reason);
+  lostAt.set(lostAt.value || Date.now());
+  return new ApiError(0, reason ? `The broker cannot serve this now: ${reason}.` : "The broker did not answer.");
+}
+
 /** @typedef {{body?: unknown, headers?: Record<string, string>, signal?: AbortSignal}} Options */
 
 /** @param {string} method @param {string} url @param {Options} options */
@@ -62,13 +71,11 @@ async function send(method, url, { body, headers, signal }) {
   }).catch(() => signal?.throwIfAborted());
   // The broker itself may refuse with 503, but then says why in JSON.
   const isJSON = response?.headers.get("Content-Type")?.startsWith("application/json");
-  if (!response || (GATEWAY_FAILURES.includes(response.status) && !isJSON)) {
-    lostAt.set(lostAt.value || Date.now());
-    throw new ApiError(0, "The broker did not answer.");
-  }
+  if (!response || (GATEWAY_FAILURES.includes(response.status) && !isJSON)) throw lost("");
+  const { error, reason } = response.ok ? {} : await response.json().catch(() => ({}));
+  if (error === "unavailable") throw lost(reason);
   lostAt.set(0);
   if (response.ok) return response;
-  const { error, reason } = await response.json().catch(() => ({}));
   if (error === "not_authenticated") user.set(null);
   throw new ApiError(response.status, reason ?? `The broker answered with status ${response.status}.`);
 }

@@ -6,15 +6,15 @@ const PREVIEW_BYTES = 300;
 /**
  * Reads a page of messages. One request of a search covers only part of a deep queue, so this repeats until it finds some.
  * @param {Api.Named} queue
- * @param {{cursor?: string, search?: string}} from
+ * @param {{cursor?: string, search?: string, offset?: string, time?: string}} from the last two are for a stream, and yield to the cursor
  * @param {AbortSignal} signal
  * @param {(scanned: number) => void} onProgress
  * @returns {Promise<Api.Messages>}
  */
-export async function browse(queue, { cursor, search }, signal, onProgress) {
+export async function browse(queue, { cursor, search, offset, time }, signal, onProgress) {
   for (let scanned = 0; ; ) {
     onProgress(scanned);
-    const query = { cursor, search, limit: PAGE_SIZE, truncate: PREVIEW_BYTES };
+    const query = { cursor, search, offset, time, limit: PAGE_SIZE, truncate: PREVIEW_BYTES };
     /** @type {Api.Messages} */
     const page = await get(withQuery(`warren/${queuePath(queue)}/messages`, query), signal);
     scanned += page.scanned;

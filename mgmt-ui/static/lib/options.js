@@ -76,6 +76,23 @@ export const QUEUE_ARGUMENTS = [
   },
 ];
 
+/** The same, for streams. @type {Option[]} */
+const STREAM_SETTINGS = [
+  { key: "max-age", label: "Max age", help: "How long a stream keeps messages, such as 7D or 12h." },
+  {
+    key: "stream-max-segment-size-bytes",
+    label: "Segment size",
+    unit: "bytes",
+    help: "A stream drops whole segments, so keep this well below its max size.",
+  },
+];
+
+/** @type {Option[]} */
+export const STREAM_ARGUMENTS = [
+  ...STREAM_SETTINGS,
+  { key: "max-length-bytes", label: "Max size", unit: "bytes", help: "How much the stream keeps." },
+].map((option) => ({ ...option, key: `x-${option.key}` }));
+
 export const ROUTING_TYPES = ["direct", "topic", "fanout", "headers", "x-consistent-hash"];
 
 /** @type {Option[]} */
@@ -83,7 +100,7 @@ export const EXCHANGE_ARGUMENTS = [
   { key: "alternate-exchange", label: "Alternate exchange", help: "Gets the messages that match no binding." },
 ];
 
-export const POLICY_KEYS = [...QUEUE_SETTINGS, ...EXCHANGE_ARGUMENTS];
+export const POLICY_KEYS = [...QUEUE_SETTINGS, ...STREAM_SETTINGS, ...EXCHANGE_ARGUMENTS];
 export const OPERATOR_POLICY_KEYS = QUEUE_SETTINGS.filter(({ key }) => !key.startsWith("dead-letter-"));
 
 /** @type {Option[]} */

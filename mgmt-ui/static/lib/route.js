@@ -43,8 +43,12 @@ export function amend(query) {
 }
 
 export const links = {
-  /** @param {Api.Named} queue @param {string} [tab] */
-  queue: (queue, tab) => href(queuePath(queue) + (tab ? `/${tab}` : "")),
+  /** @param {Api.Named} queue @param {string} [tab] @param {import("./api.js").Query} [query] */
+  queue: (queue, tab, query) => href(queuePath(queue) + (tab ? `/${tab}` : ""), query),
+  /** @param {Api.Named} stream */
+  stream: ({ vhost, name }) => href(path`streams/${vhost}/${name}`),
+  /** @param {Api.Named} group */
+  group: ({ vhost, name }) => href(path`groups/${vhost}/${name}`),
   /** @param {Api.Named} exchange */
   exchange: (exchange) => href(exchangePath(exchange)),
   /** @param {string} name */

@@ -13,9 +13,12 @@ import { ChannelTable } from "./channels.js";
 /** @param {Api.Connection} connection */
 const title = (connection) => connection.user_provided_name || connection.name;
 
+/** Kafka has no channels and no heartbeat of AMQP's kind. @param {Api.Connection} connection */
+const isKafka = ({ protocol }) => protocol === "Kafka";
+
 /** @param {Api.Connection} connection */
-const badges = ({ state, ssl }) =>
-  html`${state !== "running" && html`<${Badge} tone="danger">${state}<//>`}${ssl && html`<${Badge}>TLS<//>`}`;
+const badges = (connection) =>
+  html`${isKafka(connection) && html`<${Badge}>Kafka<//>`}${connection.state !== "running" && html`<${Badge} tone="danger">${connection.state}<//>`}${connection.ssl && html`<${Badge}>TLS<//>`}`;
 
 /** @param {Api.Connection} connection */
 const age = (connection) => duration(Math.max(0, Date.now() - connection.connected_at));
@@ -35,7 +38,8 @@ export function ConnectionsPage() {
     { label: "Client", sort: "user_provided_name", cell: clientCell },
     { label: "User", sort: "user", cell: (c) => c.user },
     vhostColumn(),
-    { label: "Channels", kind: "number optional", sort: "channels", cell: (c) => countCell(c.channels) },
+    { label: "Node", kind: "optional", sort: "node", cell: (c) => c.node },
+    { label: "Channels", kind: "number optional", sort: "channels", cell: (c) => !isKafka(c) && countCell(c.channels) },
     rateColumn("Publish", "publish"),
     rateColumn("Deliver", "deliver_get"),
     { label: "Open for", kind: "number optional", sort: "connected_at", cell: age },
@@ -58,10 +62,11 @@ function CloseDialog({ connection }) {
     go(href("connections"));
     return `Closed ${title(connection)}.`;
   }
-  return html`<${Dialog} title="Close ${title(connection)}?" action="Close connection" danger onSubmit=${close}>
-    <p>This ends <strong>${plural(connection.channels, "channel")}</strong>. Unacknowledged messages go back to their
+  const amqp = html`<p>This ends <strong>${plural(connection.channels, "channel")}</strong>. Unacknowledged messages go back to their
       ${" "}queues, and its exclusive queues are deleted.</p>
-    <${Field} label="Reason" name="reason" maxlength="200" help="The client is told this." />
+    <${Field} label="Reason" name="reason" maxlength="200" help="The client is told this." />`;
+  return html`<${Dialog} title="Close ${title(connection)}?" action="Close connection" danger onSubmit=${close}>
+    ${isKafka(connection) ? html`<p>A Kafka client is told no reason, and usually connects again by itself.</p>` : amqp}
   <//>`;
 }
 
@@ -71,7 +76,7 @@ export function ConnectionPage({ segments: [name] }) {
   /** @type {import("../lib/poll.js").Loaded<Api.Connection>} */
   const { data: connection, error } = usePoll(url);
   if (!connection) return html`<${Pending} error=${error} />`;
-  const detail = html`${connection.user} in ${connection.vhost} · ${name}${badges(connection)}`;
+  const detail = html`${connection.user} in ${connection.vhost}, on ${connection.node} · ${name}${badges(connection)}`;
   const closable = may.administer() || connection.user === user.value?.name;
   return html`
     <${PageHeader} title=${title(connection)} parent=${["Connections", href("connections")]} detail=${detail}>
@@ -81,8 +86,8 @@ export function ConnectionPage({ segments: [name] }) {
       <${Stat} label="Publish" value=${perSecond(rateOf(connection, "publish"))} note="${bytes(connection.recv_oct_details?.rate)}/s from the client" />
       <${Stat} label="Deliver" value=${perSecond(rateOf(connection, "deliver_get"))} note="${bytes(connection.send_oct_details?.rate)}/s to the client" />
       <${Stat} label="Open for" value=${age(connection)} note=${dateTime(connection.connected_at)} />
-      <${Stat} label="Heartbeat" value=${connection.timeout ? `${connection.timeout} s` : "off"} />
+      ${!isKafka(connection) && html`<${Stat} label="Heartbeat" value=${connection.timeout ? `${connection.timeout} s` : "off"} />`}
     </div>
-    <${Card} title="Channels"><${ChannelTable} url="${url}/channels" /><//>
+    ${!isKafka(connection) && html`<${Card} title="Channels"><${ChannelTable} url="${url}/channels" /><//>`}
     <${Card} title="Client properties"><${TableFacts} table=${connection.client_properties ?? {}} /><//>`;
 }

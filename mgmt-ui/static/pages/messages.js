@@ -6,17 +6,18 @@ import { bodyOf, hex } from "../lib/payload.js";
 import { useLoad, useSettled } from "../lib/poll.js";
 import { html, useEffect, useState } from "../lib/preact.js";
 import { amend, go, hrefWith, useRoute } from "../lib/route.js";
+import { localTime } from "../lib/streams.js";
 import { MessageDetail } from "./message.js";
 import { MessageActions } from "./message-actions.js";
 
-/** @param {{queue: Api.Named, message: Api.Message, open: boolean, chosen: boolean, onChoose: () => void}} props */
+/** @param {{queue: Api.Named, message: Api.Message, open: boolean, chosen?: boolean, onChoose?: () => void}} props */
 function Row({ queue, message, open, chosen, onChoose }) {
   const { id, state } = message;
   const [death] = deathsOf(message);
   const preview = message.payload_encoding === "base64" ? hex(bodyOf(message).subarray(0, 48)) : message.payload;
   return html`<li class=${chosen ? "chosen" : null}>
     <div class="message">
-      <input type="checkbox" aria-label="Choose message ${id}" checked=${chosen} onChange=${onChoose} />
+      ${onChoose ? html`<input type="checkbox" aria-label="Choose message ${id}" checked=${chosen} onChange=${onChoose} />` : html`<span class="offset" title="Offset">${message.offset}</span>`}
       <button aria-expanded=${open} onClick=${() => amend({ open: open ? "" : id })}>
         <span class="routing-key">${message.routing_key || "(no key)"}</span>
         <code>${preview || "(empty)"}</code>
@@ -58,6 +59,26 @@ function List({ queue, page: { items, next }, search }) {
     )}</ol>`;
 }
 
+/** A stream's messages, which cannot be taken out of it. @param {{queue: Api.Queue, page: Api.Messages}} props */
+function Log({ queue, page }) {
+  const { open } = useRoute().query;
+  return html`<ol class="messages log">${page.items.map(
+    (message) => html`<${Row} key=${message.id} queue=${queue} message=${message} open=${message.id === open} />`,
+  )}</ol>`;
+}
+
+/** Chooses where to start in a stream. */
+function Seek() {
+  const { offset = "", at = "" } = useRoute().query;
+  /** @param {string} name @returns {(event: {currentTarget: HTMLInputElement}) => void} */
+  const seek = (name) => (event) =>
+    amend({ offset: "", at: "", cursor: "", open: "", [name]: event.currentTarget.value });
+  return html`<div class="seek">
+    <label>From offset <input type="number" min="0" value=${offset} onInput=${seek("offset")} /></label>
+    <label>or time <input type="datetime-local" step="1" value=${at} onChange=${seek("at")} /></label>
+  </div>`;
+}
+
 /** Says so if the message that a link opens is gone. @param {{queue: Api.Named, id: string}} props */
 function Gone({ queue, id }) {
   const { error } = useLoad(id, () => readMessage(queue, id, 1), 0);
@@ -69,10 +90,16 @@ export function Messages({ queue }) {
   const { query } = useRoute();
   const { cursor, open } = query;
   const search = useSettled(query.search);
+  const place = useSettled(query.at ? `time ${localTime(query.at)}` : `offset ${query.offset ?? ""}`);
+  const [unit, start] = place.split(" ");
   const [reloads, setReloads] = useState(0);
   const [scanned, setScanned] = useState(0);
-  const key = JSON.stringify([cursor, search, reloads]);
-  const { data, error, loading } = useLoad(key, (signal) => browse(queue, { cursor, search }, signal, setScanned), 0);
+  const key = JSON.stringify([cursor, search, place, reloads]);
+  const { data, error, loading } = useLoad(
+    key,
+    (signal) => browse(queue, { cursor, search, [unit]: start }, signal, setScanned),
+    0,
+  );
   useEffect(() => void scrollTo(0, 0), [cursor]);
 
   function body() {
@@ -83,21 +110,22 @@ export function Messages({ queue }) {
     if (loading || !data) return html`<${Pending} error=${loading ? undefined : error} />`;
     const none = search
       ? `No match in ${plural(data.scanned, "message")}.`
-      : cursor
+      : cursor || start
         ? "No more messages."
         : "The queue is empty.";
     return html`
       ${open && !data.items.some(({ id }) => id === open) && html`<${Gone} key=${open} queue=${queue} id=${open} />`}
-      ${data.items.length ? html`<${List} key=${key} queue=${queue} page=${data} search=${search} />` : html`<${Empty}>${none}<//>`}
+      ${data.items.length ? html`<${queue.partition ? Log : List} key=${key} queue=${queue} page=${data} search=${search} />` : html`<${Empty}>${none}<//>`}
       <footer>
         <span>${plural(data.items.length, "message")} shown. Looking consumes nothing.</span>
-        <button disabled=${!cursor} onClick=${() => go(hrefWith({ cursor: "", open: "" }))}>First</button>
+        <button disabled=${!cursor && !start} onClick=${() => go(hrefWith({ cursor: "", open: "", offset: "", at: "" }))}>First</button>
         <button disabled=${!data.next} onClick=${() => go(hrefWith({ cursor: data.next, open: "" }))}>${search ? "Search on" : "Next"}</button>
       </footer>`;
   }
   return html`<section class="card">
     <div class="toolbar">
       <${Search} label="Search bodies, keys and properties" />
+      ${queue.partition && html`<${Seek} />`}
       <button onClick=${() => setReloads(reloads + 1)}>Refresh</button>
     </div>
     ${body()}

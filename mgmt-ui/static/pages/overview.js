@@ -7,15 +7,21 @@ import { HISTORY, usePoll } from "../lib/poll.js";
 import { html } from "../lib/preact.js";
 import { href, links, useRoute } from "../lib/route.js";
 import { may, oneVhost } from "../lib/session.js";
+import { health } from "./cluster.js";
 import { QueueDialog } from "./queues.js";
 
 /** @param {Api.Named} queue */
 const messagesLink = (queue) => links.queue(queue, "messages");
 
+const clusterLink = () => href("cluster");
+
 /** @type {Record<string, {label: string, tone: string, link?: (item: Api.Attention) => string} | undefined>} */
 const KINDS = {
   damage: { label: "Damage", tone: "danger" },
   alarm: { label: "Alarm", tone: "danger" },
+  node_down: { label: "Node down", tone: "danger", link: clusterLink },
+  node_alarm: { label: "Alarm", tone: "danger", link: clusterLink },
+  node_behind: { label: "Behind", tone: "warning", link: clusterLink },
   blocked: { label: "Blocked", tone: "danger", link: ({ name }) => links.connection(name) },
   held_back: { label: "Held back", tone: "danger", link: links.queue },
   discarding: { label: "Discarding", tone: "danger", link: links.queue },
@@ -55,11 +61,24 @@ const Gauge = ({ label, alarm, share, note, children }) =>
     <small>${note}</small>
   </div>`;
 
+/** @param {Api.Node} node */
+const nodeRow = (node) =>
+  html`<li key=${node.name}>
+    ${health(node)}
+    <div>
+      ${node.name}<span class="zero"> ${node.role}</span>
+      ${node.running && html`<small>${bytes(node.mem_used)} of memory used, ${bytes(node.disk_free)} of disk free</small>`}
+    </div>
+  </li>`;
+
 function Resources() {
   /** @type {import("../lib/poll.js").Loaded<Api.Node[]>} */
   const { data, error } = usePoll("nodes");
   const node = data?.[0];
   if (!node) return html`<${Card} title="Resources"><${Pending} error=${error} /><//>`;
+  if (node.role !== "single") {
+    return html`<${Card} title="Nodes" actions=${html`<a href=${clusterLink()}>Cluster</a>`}><ul class="attention">${data.map(nodeRow)}</ul><//>`;
+  }
   return html`<${Card} title="Resources" actions=${html`<small>Up ${duration(node.uptime)}</small>`}>
     <${Gauge} label="Memory" alarm=${node.mem_alarm} share=${node.mem_used / node.mem_limit}
       note="Publishers wait as it nears ${bytes(node.mem_limit)}.">${bytes(node.mem_used)} used<//>

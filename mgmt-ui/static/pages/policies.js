@@ -13,7 +13,7 @@ import { route, useRoute } from "../lib/route.js";
 import { may, oneVhost } from "../lib/session.js";
 
 const SHOWN_MATCHES = 12;
-const QUEUE_TARGETS = ["queues", "classic_queues", "quorum_queues"];
+const QUEUE_TARGETS = ["queues", "classic_queues", "quorum_queues", "streams"];
 const DISCARDING = ["max-length", "max-length-bytes", "message-ttl", "expires"];
 
 const ORDINARY = {

@@ -7,10 +7,11 @@ import { PublishDialog } from "../components/publish.js";
 import { Settings } from "../components/settings.js";
 import { change, queuePath, request, withQuery } from "../lib/api.js";
 import { bytes, count, duration, plural } from "../lib/format.js";
-import { QUEUE_ARGUMENTS } from "../lib/options.js";
+import { QUEUE_ARGUMENTS, STREAM_ARGUMENTS } from "../lib/options.js";
 import { HISTORY, usePoll } from "../lib/poll.js";
 import { html } from "../lib/preact.js";
 import { go, href, links } from "../lib/route.js";
+import { keeps } from "../lib/streams.js";
 import { Messages } from "./messages.js";
 
 /** What an action would destroy, kept up to date while the user decides. @param {{queue: Api.Queue, purge?: boolean}} props */
@@ -27,11 +28,12 @@ function Header({ queue }) {
   const { vhost, name } = queue;
   const remove = () => request("DELETE", queuePath(queue)).then(() => go(href("queues")));
   const detail = html`Queue in ${vhost}<${Badge}>${queue.type}<//>${traits(queue)}`;
+  const purge = html`<${Destroy} action="Purge" subject=${name} done="Purged ${name}." run=${() => change("DELETE", `${queuePath(queue)}/contents`)}>
+    <${Loss} queue=${queue} purge />
+  <//>`;
   return html`<${PageHeader} title=${name} parent=${["Queues", href("queues")]} detail=${detail}>
     <a class="button" href=${href("topology", { vhost, queue: name })}>Topology</a>
-    <${Destroy} action="Purge" subject=${name} done="Purged ${name}." run=${() => change("DELETE", `${queuePath(queue)}/contents`)}>
-      <${Loss} queue=${queue} purge />
-    <//>
+    ${queue.partition ? html`<a class="button" href=${links.stream({ vhost, name: queue.partition.stream })}>Stream</a>` : purge}
     <${Destroy} action="Delete" subject=${name} done="Deleted ${name}." run=${remove}><${Loss} queue=${queue} /><//>
     <${Opener} kind="primary" dialog=${html`<${PublishDialog} vhost=${vhost} queue=${name} />`}>Publish<//>
   <//>`;
@@ -62,8 +64,7 @@ function DeadLetters({ queue }) {
 }
 
 /** @param {{queue: Api.Queue}} props */
-function Summary({ queue }) {
-  const bind = html`<${Opener} kind="small" dialog=${html`<${BindDialog} vhost=${queue.vhost} queue=${queue.name} />`}>Add binding<//>`;
+function QueueStats({ queue }) {
   const delayed = queue.messages_delayed ? `${count(queue.messages_delayed)} more wait for a retry` : null;
   return html`
     <div class="stats">
@@ -71,13 +72,30 @@ function Summary({ queue }) {
       <${Stat} label="Unacked" value=${count(queue.messages_unacknowledged)} note=${plural(queue.consumers, "consumer")} />
       <${Stat} label="Oldest message" value=${queue.messages ? duration(queue.oldest_message_age_ms) : "–"} />
       <${Stat} label="Size" value=${bytes(queue.message_bytes)} />
-    </div>
+    </div>`;
+}
+
+/** @param {{queue: Required<Api.Queue>}} props */
+const StreamStats = ({ queue: { partition: p, retention, consumers } }) =>
+  html`<div class="stats">
+    <${Stat} label="Messages" value=${count(p.messages)} note=${plural(consumers, "AMQP consumer")} />
+    <${Stat} label="Next offset" value=${count(p.next_offset)} note="the first is ${count(p.first_offset)}" />
+    <${Stat} label="Size" value=${bytes(p.bytes)} note=${plural(p.segments, "segment")} />
+    <${Stat} label="Keeps" value=${keeps(retention)} note="partition ${p.partition} of ${p.stream}" />
+  </div>`;
+
+/** @param {{queue: Api.Queue}} props */
+function Summary({ queue }) {
+  const bind = html`<${Opener} kind="small" dialog=${html`<${BindDialog} vhost=${queue.vhost} queue=${queue.name} />`}>Add binding<//>`;
+  const consumers = html`<${Consumers} consumers=${queue.consumer_details} of="queue" />`;
+  return html`
+    <${queue.partition ? StreamStats : QueueStats} queue=${queue} />
     <div class="columns"><${RateChart} of=${queue} /><${DepthChart} of=${queue} /></div>
     <div class="columns">
       <${Card} title="Bindings" actions=${bind}><${Bindings} url="${queuePath(queue)}/bindings" direction="in" /><//>
-      <${Settings} of=${queue} known=${QUEUE_ARGUMENTS} />
+      <${Settings} of=${queue} known=${queue.partition ? STREAM_ARGUMENTS : QUEUE_ARGUMENTS} />
     </div>
-    <div class="columns uneven"><${Consumers} consumers=${queue.consumer_details} of="queue" /><${DeadLetters} queue=${queue} /></div>`;
+    ${queue.partition ? consumers : html`<div class="columns uneven">${consumers}<${DeadLetters} queue=${queue} /></div>`}`;
 }
 
 /** @param {{segments: string[]}} props */

@@ -7,8 +7,8 @@ import { PagedTable, rateColumn, vhostColumn } from "../components/table.js";
 import { change, queuePath, within } from "../lib/api.js";
 import { duration } from "../lib/format.js";
 import { parseJSON } from "../lib/json.js";
-import { QUEUE_ARGUMENTS } from "../lib/options.js";
-import { html } from "../lib/preact.js";
+import { QUEUE_ARGUMENTS, STREAM_ARGUMENTS } from "../lib/options.js";
+import { html, useState } from "../lib/preact.js";
 import { go, links, route, useRoute } from "../lib/route.js";
 import { oneVhost } from "../lib/session.js";
 
@@ -30,24 +30,26 @@ async function declare({ vhost, name, type, durable, auto_delete, options }) {
   return `Declared ${name}.`;
 }
 
-export const QueueDialog = () =>
-  html`<${Dialog} title="Add a queue" action="Add queue" onSubmit=${declare}>
+export function QueueDialog() {
+  const [type, setType] = useState("default");
+  return html`<${Dialog} title="Add a queue" action="Add queue" onSubmit=${declare}>
     <${Field} label="Name" name="name" required />
     <div class="pair">
       <${VhostField} initial=${oneVhost(route.value.vhost)} />
-      <${Field} label="Type" name="type" field="x-queue-type" choices=${["default", "classic", "quorum"]}
-        help="Quorum keeps every message on disk." />
+      <${Field} label="Type" name="type" field="x-queue-type" choices=${["default", "classic", "quorum", "stream"]} onValue=${setType}
+        help="Quorum keeps every message on disk, and a stream keeps it after it is read." />
     </div>
     <div class="pair">
       <${Check} label="Durable" name="durable" initial help="Survives a restart." />
       <${Check} label="Auto-delete" name="auto_delete" help="Goes when its last consumer does." />
     </div>
-    <${Options} label="Arguments" name="options" known=${QUEUE_ARGUMENTS} />
+    <${Options} label="Arguments" name="options" known=${type === "stream" ? STREAM_ARGUMENTS : QUEUE_ARGUMENTS} />
   <//>`;
+}
 
 /** @param {Api.Queue} queue */
 const consumersCell = (queue) =>
-  queue.messages_ready > 0 && queue.consumers === 0
+  queue.messages_ready > 0 && queue.consumers === 0 && queue.type !== "stream"
     ? html`<${Badge} tone="warning">none<//>`
     : countCell(queue.consumers);
 

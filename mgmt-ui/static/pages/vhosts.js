@@ -24,8 +24,8 @@ function VhostDialog({ vhost }) {
     <${Field} label="Description" name="description" initial=${vhost?.description} />
     <div class="pair">
       <${Field} label="Tags" name="tags" initial=${vhost?.tags?.join(", ")} help="With commas between them." />
-      <${Field} label="Default queue type" name="default_queue_type" choices=${["classic", "quorum"]}
-        initial=${vhost?.default_queue_type === "quorum" ? "quorum" : "classic"} help="For queues that name none." />
+      <${Field} label="Default queue type" name="default_queue_type" choices=${["classic", "quorum", "stream"]}
+        initial=${["quorum", "stream"].find((type) => type === vhost?.default_queue_type) ?? "classic"} help="For queues that name none." />
     </div>
   <//>`;
 }
