@@ -152,7 +152,7 @@ func (h *host) Health() cluster.Health {
 
 // watch passes on alarms, the other nodes' too, until the node stops or fails.
 func (h *host) watch(stop <-chan struct{}) {
-	ticker := time.NewTicker(500 * time.Millisecond)
+	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
 		select {

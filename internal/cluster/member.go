@@ -17,8 +17,8 @@ import (
 
 const (
 	// A silent leader is replaced after one to two times electionTicks.
-	tickInterval  = 75 * time.Millisecond
-	electionTicks = 10
+	tickInterval  = 200 * time.Millisecond
+	electionTicks = 5
 	// If its sockets close, the others stand in turns of campaignTurn instead.
 	campaignTurn = 100 * time.Millisecond
 	// syncPatience is how long a leader waits for its own disk before another takes over.
@@ -243,7 +243,7 @@ func (m *member) keepTime() {
 		if heir := m.heir(); m.diskHangs() && heir != raft.None {
 			m.raft.TransferLeader(heir)
 		}
-		if m.reconcile(); tick%reportTicks == 0 {
+		if tick%reportTicks == 0 {
 			m.report(health)
 		}
 		m.unlock()
@@ -270,6 +270,7 @@ func (m *member) receive(msg *pb.Message) {
 		return
 	}
 	_ = m.raft.Step(msg) // it fails for a node that is no longer a member
+	m.reconcile()
 }
 
 // suspect is called when a node's stream has ended, which is mostly its process

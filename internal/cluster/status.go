@@ -12,9 +12,9 @@ import (
 
 const (
 	// Every node tells every other how it is, each reportTicks.
-	reportTicks = 4
+	reportTicks = 3
 	// silence is how long without that makes a node count as away.
-	silence = 1500 * time.Millisecond
+	silence = 2 * time.Second
 )
 
 // Health is what a node says of itself.
