@@ -83,6 +83,8 @@ func TestTheLastNodeSaysWhyItDoesNotServeAndLeaves(t *testing.T) {
 	sh.fails(1, "no majority", "warren cluster remove n2")
 	stop(t, c.Nodes[1])
 	sh.awaits("warren cluster status", "cannot serve this now: node n1 has no majority: it reaches 1 of 3 nodes")
+	sh.ok("rabbitmqctl ping")
+	sh.fails(exitUnavailable, "has no majority", "rabbitmq-diagnostics check_running")
 	stop(t, c.Nodes[0])
 
 	sh.fails(1, "nothing was changed", "warren cluster leave")

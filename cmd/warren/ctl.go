@@ -14,7 +14,7 @@ import (
 
 // ctl is the command line of rabbitmqctl and rabbitmq-diagnostics.
 type ctl struct {
-	Ping                  ctlPing           `cmd:"" group:"Health" help:"Fail unless the broker is running."`
+	Ping                  ctlPing           `cmd:"" group:"Health" help:"Fail unless the node answers."`
 	CheckRunning          ctlRunning        `cmd:"" group:"Health" name:"check_running" help:"Fail unless the broker is running."`
 	AwaitStartup          ctlAwait          `cmd:"" group:"Health" name:"await_startup" help:"Wait until the broker is running."`
 	CheckPortConnectivity ctlPorts          `cmd:"" group:"Health" name:"check_port_connectivity" help:"Fail unless every listener takes a connection."`

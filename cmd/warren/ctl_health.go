@@ -30,8 +30,9 @@ func (s ctlSession) passed(text string) error {
 
 type ctlPing struct{}
 
+// Run passes on a node that has no leader, since a restart would not help that.
 func (ctlPing) Run(ctx context.Context, s ctlSession) error {
-	if err := s.running(ctx); err != nil {
+	if err := s.running(ctx); err != nil && !client.IsLeaderless(err) {
 		return err
 	}
 	return s.passed("Ping succeeded")

@@ -202,7 +202,7 @@ func (s *session) advise(err error) error {
 			return fmt.Errorf("cannot sign in as %q (%w): check the password, or set a new one on the broker's host with warren users password", s.config.User, err)
 		case refusal.Status == http.StatusUnauthorized && s.config.URL != nil:
 			return fmt.Errorf("refused to %q (%w): an administrator can check warren users and warren permissions", s.config.User, err)
-		case refusal.Kind == "unavailable": // from a node that cannot reach a leader
+		case client.IsLeaderless(err):
 			return fmt.Errorf("the broker cannot serve this now: %w", err)
 		case refusal.Reason == "" && s.config.URL != nil:
 			return fmt.Errorf("%s answered %w: check the URL, with its scheme and path", s.config.URL.Host, err)

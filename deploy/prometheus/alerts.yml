@@ -70,11 +70,12 @@ groups:
           description: They hold messages while others wait. Look for a consumer that hangs.
 
       - alert: WarrenQueueLostConsumers
-        # Not every queue without consumers, since dead letters are kept in such queues.
+        # Not every queue without consumers, since dead letters are kept in such queues; and no stream.
         expr: >-
           rabbitmq_queue_messages_ready{job="warren"} > 0
           and rabbitmq_queue_consumers{job="warren"} == 0
           and max_over_time(rabbitmq_queue_consumers{job="warren"}[1d]) > 0
+          unless warren_stream_next_offset{job="warren"}
         for: 10m
         labels: { severity: warning }
         annotations:

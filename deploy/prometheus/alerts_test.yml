@@ -33,7 +33,7 @@ tests:
           - { labels: '{alertname="WarrenFileDescriptorsLow", instance="bad"}', value: 1 }
           - { labels: '{alertname="WarrenMessagesUnroutable", instance="bad"}', value: 1 }
 
-  - name: queues that are stuck or left, beside a busy one and one of dead letters
+  - name: queues that are stuck or left, beside a busy one, a stream and one of dead letters
     interval: 1m
     input_series:
       - { series: 'rabbitmq_queue_messages_ready{job="warren", queue="stuck"}', values: 5x30 }
@@ -44,6 +44,9 @@ tests:
       - { series: 'warren_queue_messages_acked_total{job="warren", queue="busy"}', values: 0+9x30 }
       - { series: 'rabbitmq_queue_messages_ready{job="warren", queue="left"}', values: 5x30 }
       - { series: 'rabbitmq_queue_consumers{job="warren", queue="left"}', values: 1x5 0x25 }
+      - { series: 'rabbitmq_queue_messages_ready{job="warren", queue="replayed"}', values: 5x30 }
+      - { series: 'rabbitmq_queue_consumers{job="warren", queue="replayed"}', values: 1x5 0x25 }
+      - { series: 'warren_stream_next_offset{job="warren", queue="replayed"}', values: 5x30 }
       - { series: 'rabbitmq_queue_messages_ready{job="warren", queue="dead"}', values: 5x30 }
       - { series: 'rabbitmq_queue_consumers{job="warren", queue="dead"}', values: 0x30 }
     promql_expr_test:

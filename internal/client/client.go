@@ -94,6 +94,12 @@ func IsNotFound(err error) bool {
 	return ok && r.Status == http.StatusNotFound && r.Reason != ""
 }
 
+// IsLeaderless reports whether a node answered that it has no broker to pass the request to.
+func IsLeaderless(err error) bool {
+	r, ok := errors.AsType[*Refusal](err)
+	return ok && r.Kind == "unavailable"
+}
+
 // Unreachable means that no reply came.
 type Unreachable struct{ Err error }
 

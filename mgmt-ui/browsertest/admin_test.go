@@ -27,8 +27,8 @@ func TestEachTagSeesWhatItMayUse(t *testing.T) {
 	}{
 		{"management", "Policies,Limits", false, false},
 		{"policymaker", "Policies,Limits,Shovels", false, true},
-		{"monitoring", "Virtual hosts,Policies,Limits,Shovels", true, false},
-		{"administrator", "Users,Virtual hosts,Policies,Limits,Shovels,Definitions", true, true},
+		{"monitoring", "Virtual hosts,Policies,Limits,Shovels,Cluster", true, false},
+		{"administrator", "Users,Virtual hosts,Policies,Limits,Shovels,Cluster,Definitions", true, true},
 	} {
 		call(t, b, http.MethodPut, "users/"+tc.tag, fmt.Sprintf(`{"password":"secret","tags":%q}`, tc.tag))
 		call(t, b, http.MethodPut, "permissions/%2F/"+tc.tag, `{"configure":".*","write":".*","read":".*"}`)
