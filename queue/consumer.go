@@ -1,8 +1,10 @@
 package queue
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/message"
@@ -16,6 +18,9 @@ type Subscription struct {
 	NoAck     bool
 	Exclusive bool
 	Priority  int64
+	// Since orders a queue's consumers by age. [Queue.Subscribe] sets it, unless
+	// the consumer resumes with what an earlier leader set.
+	Since int64
 	// Reading is for a stream, whose consumers each get every message, and have to
 	// acknowledge. Any outcome only gives credit.
 	Reading stream.Reading
@@ -72,13 +77,28 @@ func (q *Queue) Subscribe(s Subscription) (*Consumer, error) {
 	if s.NoAck {
 		s.Prefetch, s.Window = 0, nil
 	}
+	at := len(q.consumers)
+	if s.Since != 0 {
+		at, _ = slices.BinarySearchFunc(q.consumers, s.Since, func(c *Consumer, since int64) int { return cmp.Compare(c.Since, since) })
+	} else if s.Since = time.Now().UnixMicro(); at > 0 {
+		s.Since = max(s.Since, q.consumers[at-1].Since+1)
+	}
 	c := &Consumer{q: q, Subscription: s, tier: q.tier(s.Priority)}
-	if q.consumers = append(q.consumers, c); q.stream != nil {
+	if q.consumers = slices.Insert(q.consumers, at, c); q.stream != nil {
 		c.feed = newFeed(c)
 	}
 	q.offer(c)
 	q.advance()
 	return c, nil
+}
+
+// PostponeElection has no single active consumer chosen while it is on, since an
+// older one than those present may yet resume.
+func (q *Queue) PostponeElection(on bool) {
+	q.mu.Lock()
+	defer q.unlock()
+	q.postponed = on
+	q.advance()
 }
 
 // Active reports whether c is served, which a standby of a single active

@@ -100,7 +100,7 @@ func (c *Consumer) stepOut() {
 // elect returns the single active consumer, or nil during a handover: on a
 // quorum queue it yields to a higher priority once it has settled everything.
 func (q *Queue) elect() *Consumer {
-	if len(q.consumers) == 0 {
+	if len(q.consumers) == 0 || q.postponed {
 		return nil
 	}
 	if !q.settings.Quorum {

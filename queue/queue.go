@@ -53,6 +53,7 @@ type Queue struct {
 	woken     *journal.Waiter // during a commit, its [Batch.Woken]
 	pace      pace
 	urgentRun uint8 // urgent messages served since an ordinary one
+	postponed bool  // see [Queue.PostponeElection]
 
 	timers  blockHeap
 	timer   *time.Timer

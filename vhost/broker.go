@@ -150,7 +150,11 @@ func (b *Broker) DefaultQueueType() QueueType {
 
 // Stopping tells the broker that the clients who leave from now on were sent
 // away, so that their leaving deletes no auto-delete queue.
-func (b *Broker) Stopping() { b.stopping.Store(true) }
+func (b *Broker) Stopping() {
+	if b.stopping.Store(true); b.absent.release != nil {
+		b.absent.release()
+	}
+}
 
 // Close stops a broker that has no clients left.
 func (b *Broker) Close() error {

@@ -56,6 +56,9 @@ func (s *Session) Consume(name string, sub queue.Subscription, arguments field.T
 	if sub.Exclusive && q.SingleActive() {
 		return nil, refuse(ErrForbidden, "%v has a single active consumer, and cannot be in exclusive use", q.def.resource())
 	}
+	if sub.Exclusive && sub.Since == 0 && q.inherited {
+		s.broker.absent.wait() // one of them may have the queue
+	}
 	c, err := q.Subscribe(sub)
 	if err != nil {
 		return nil, q.explain(err)

@@ -237,7 +237,7 @@ func (q *Queue) stopExpiry() {
 
 func (q *Queue) expire() {
 	q.deleteIfUnused(func() bool {
-		if q.Stats().Consumers > 0 {
+		if q.Stats().Consumers > 0 || q.inherited && q.vhost.broker.absent.missing > 0 {
 			q.touch()
 		}
 		due := q.effective.Load().expires.Set && q.unusedLeft() == 0

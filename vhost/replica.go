@@ -1,6 +1,7 @@
 package vhost
 
 import (
+	"context"
 	"time"
 
 	"github.com/warren/warren/queue"
@@ -19,6 +20,7 @@ func Follow(config queue.Config) (*Broker, error) {
 
 // Lead starts a broker that has followed to the end of its log, which now runs.
 func (b *Broker) Lead() error {
+	b.expectAbsentees()
 	if err := b.start(); err != nil {
 		return err
 	}
@@ -36,6 +38,8 @@ func (b *Broker) Lead() error {
 			}
 		}
 		a.timer = time.AfterFunc(resumeGrace, b.endGrace)
+		b.postponeElections(true)
+		b.setMissing(len(a.origins))
 		return nil
 	})
 }
@@ -46,6 +50,44 @@ type absentees struct {
 	sessions map[queue.OriginID]*Session // that stand in as owners of exclusive queues
 	origins  map[queue.OriginID]queue.Origin
 	timer    *time.Timer
+
+	// While some are missing, a queue's consumers are not known. So no inherited
+	// queue expires, elects a single active consumer or admits a new exclusive one.
+	missing int
+	present context.Context // ends when none is; it is set before clients are served
+	release context.CancelFunc
+}
+
+// expectAbsentees assumes that some are missing, until they have been counted.
+func (b *Broker) expectAbsentees() {
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	b.absent.missing = 1
+	b.absent.present, b.absent.release = context.WithCancel(context.Background())
+}
+
+// setMissing is called with changing held.
+func (b *Broker) setMissing(n int) {
+	if b.absent.missing = n; n == 0 {
+		b.postponeElections(false)
+		b.absent.release()
+	}
+}
+
+// postponeElections is called with changing held.
+func (b *Broker) postponeElections(on bool) {
+	for q := range b.allQueues {
+		if q.inherited && q.SingleActive() {
+			q.PostponeElection(on)
+		}
+	}
+}
+
+// wait returns when none is missing, or the broker stops.
+func (a *absentees) wait() {
+	if a.present != nil {
+		<-a.present.Done()
+	}
 }
 
 func (a *absentees) standIn(id queue.OriginID) *Session {
@@ -87,6 +129,7 @@ func (b *Broker) endGrace() {
 			b.planDeparture(r, s)
 		}
 		b.absent.sessions, b.absent.origins = nil, nil
+		b.setMissing(0)
 		for q := range b.allQueues {
 			if q.consumed && q.inherited {
 				unused = append(unused, q)
@@ -174,6 +217,16 @@ func (s *Session) Resume(id queue.OriginID) (queue.Origin, error) {
 	delete(a.sessions, id)
 	a.timer.Reset(resumeGrace)
 	return o, nil
+}
+
+// Resumed follows a [Session.Resume] that succeeded, once the consumers are back.
+func (s *Session) Resumed() {
+	b := s.broker
+	b.changing.Lock()
+	defer b.changing.Unlock()
+	if b.absent.missing > 0 {
+		b.setMissing(b.absent.missing - 1)
+	}
 }
 
 // ResumeReplies is [Session.Consume] of [ReplyTo], under the name that an earlier

@@ -93,7 +93,7 @@ func (ch *channel) consume(m *wire.BasicConsume) error {
 
 func (ch *channel) subscribe(tag string, state consumerState, noWait bool, start func(queue.Subscription) (*vhost.Consumer, error)) error {
 	c := &consumer{ch: ch, tag: []byte(tag)}
-	sub := queue.Subscription{Prefetch: state.Prefetch, Window: &ch.window, NoAck: state.NoAck, Exclusive: state.Exclusive, Waiter: c}
+	sub := queue.Subscription{Prefetch: state.Prefetch, Window: &ch.window, NoAck: state.NoAck, Exclusive: state.Exclusive, Since: state.Since, Waiter: c}
 	sub.Reading.MaxProperties = ch.conn.about.FrameMax - contentHeaderRoom
 	subscribed, err := start(sub)
 	if err != nil {

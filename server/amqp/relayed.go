@@ -134,7 +134,7 @@ func (r *relay) note(e event) {
 func (c *consumer) noteStart(s consumerState) {
 	if r := c.ch.conn.relay; r != nil {
 		r.consumers++
-		s.Order, s.Queue, s.Reply = r.consumers, c.From.Def().Name, c.From.IsReply()
+		s.Order, s.Since, s.Queue, s.Reply = r.consumers, c.Since, c.From.Def().Name, c.From.IsReply()
 		s.Stream, s.Offset = c.From.Def().Type == vhost.Stream, c.Reading.Offset
 		r.note(event{Channel: c.ch.number, Tag: string(c.tag), Consumer: &s})
 	}

@@ -36,6 +36,7 @@ func (c *conn) resume() (err error) {
 	if err != nil {
 		return faultf(wire.ConnectionForced, "%v", err)
 	}
+	defer c.session.Resumed()
 	r.origin, r.logged, r.reported.Pinned = r.repeated, r.repeated.Position, true
 	for _, s := range r.Channels {
 		if err := c.resumeChannel(s); err != nil {
