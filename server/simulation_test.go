@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
@@ -22,6 +23,14 @@ import (
 )
 
 const patience = time.Minute
+
+func TestMain(m *testing.M) {
+	// Tests of a cluster mostly wait for elections. A -parallel flag is parsed later and wins.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // simulation is a cluster in this process, on simulated disks and a faulty network.
 // The seed chooses the faults and what a power cut leaves, but not the order of goroutines.

@@ -225,6 +225,9 @@ func (m *FS) List() ([]string, error) {
 func (m *FS) Free() (int64, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.stopped { // its files are the next process's
+		return 0, ErrStop
+	}
 	return max(0, m.capacity-m.used()), nil
 }
 
