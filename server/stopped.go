@@ -20,7 +20,7 @@ func openStopped(path string) (*vfs.Dir, error) {
 	}
 	dir, err := vfs.OpenDir(path)
 	if errors.Is(err, vfs.ErrLocked) {
-		return nil, fmt.Errorf("%s is in use: stop the broker, or check a backup of it", path)
+		return nil, fmt.Errorf("%s is in use: stop the broker first, or use a backup of it", path)
 	}
 	return dir, err
 }

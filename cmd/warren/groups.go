@@ -90,6 +90,8 @@ type groupsReset struct {
 func (c *groupsReset) Validate() error {
 	if len(slices.DeleteFunc([]bool{c.To != "", c.Offset != nil, c.Since != nil}, func(set bool) bool { return !set })) != 1 {
 		return errors.New("give exactly one of --to, --offset and --since")
+	} else if len(c.Partition) > 0 && c.Stream == "" {
+		return errors.New("--partition needs --stream")
 	}
 	return nil
 }

@@ -44,7 +44,10 @@ func (c *peekCmd) Validate() error {
 
 func (c *peekCmd) Run(ctx context.Context, s *session) error {
 	found, err := c.fetch(ctx, s)
+	_, missing := errors.AsType[*missingError](err)
 	switch {
+	case missing:
+		return s.adviseQueue(ctx, c.Queue, err)
 	case err != nil:
 		return err
 	case s.asJSON:

@@ -50,7 +50,7 @@ func (c *publishCmd) Run(ctx context.Context, s *session) error {
 	case published.Routed:
 		return s.result(published, "Published.")
 	case c.Exchange == "":
-		return fmt.Errorf("the message was dropped, because %w", s.queue(c.Key).missing)
+		return fmt.Errorf("the message was dropped, because %w", s.adviseQueue(ctx, c.Key, s.queue(c.Key).missing))
 	}
 	return fmt.Errorf("the message was dropped, because %q leads to no queue with the key %q: see warren explain", c.Exchange, c.Key)
 }

@@ -59,6 +59,7 @@ func (c *serveCmd) Run(ctx context.Context, command *kong.Context) error {
 	logStartup(s)
 	select {
 	case <-ctx.Done():
+		config.Logger.Info("stopping")
 	case <-s.Failed():
 	}
 	return s.Close()

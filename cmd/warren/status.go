@@ -73,7 +73,7 @@ func (st *status) rows() []row {
 		row{"Alarms", cmp.Or(strings.Join(o.Alarms, ", "), "none")})
 	for _, a := range st.Attention {
 		if a.VHost != "" {
-			a.Detail = fmt.Sprintf("%s in %s: %s", a.Name, a.VHost, a.Detail)
+			a.Detail = fmt.Sprintf("%s in %s: %s", exchangeName(a.Name), a.VHost, a.Detail)
 		}
 		rows = append(rows, row{"Attention", a.Detail})
 	}

@@ -33,6 +33,15 @@ func (s *session) stream(name string) resource {
 	return s.object("streams", "stream", name).beyondRabbitMQ()
 }
 
+// adviseQueue says what to give in place of a missing queue that is a stream of several.
+func (s *session) adviseQueue(ctx context.Context, name string, missing error) error {
+	var partitions []model.Partition
+	if s.get(ctx, s.stream(name).at("/partitions"), &partitions) != nil || len(partitions) == 0 {
+		return missing
+	}
+	return fmt.Errorf("the stream %q has partitions: name one, such as %q; warren streams show lists them", name, partitions[0].Queue)
+}
+
 func keeps(r model.Retention) string {
 	var limits []string
 	if r.MaxAgeMS >= 0 {
@@ -117,18 +126,16 @@ func inTurn(steps ...func() error) error {
 type streamsDeclare struct {
 	streamName
 	Partitions int64             `default:"1" help:"How many partitions it has."`
-	MaxAge     *time.Duration    `placeholder:"DURATION" help:"How long it keeps messages, such as 72h; 0 for ever. A week by default."`
-	MaxBytes   *int64            `placeholder:"N" help:"How much each partition keeps."`
+	MaxAge     *period           `placeholder:"DURATION" help:"How long it keeps messages, such as 12h or 30d; 0 for ever. A week by default."`
+	MaxBytes   *byteCount        `placeholder:"SIZE" help:"How much each partition keeps, such as 2GiB."`
 	Compact    bool              `help:"Keep the last message of each key, whatever its age."`
 	Config     map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"A topic config, by Kafka's name."`
 }
 
 func (c *streamsDeclare) Validate() error {
 	switch {
-	case c.MaxAge != nil && *c.MaxAge != 0 && *c.MaxAge < time.Millisecond:
+	case c.MaxAge != nil && *c.MaxAge != 0 && time.Duration(*c.MaxAge) < time.Millisecond:
 		return errors.New("--max-age must be 1ms or more, or 0 for ever")
-	case c.MaxBytes != nil && *c.MaxBytes < 1:
-		return errors.New("--max-bytes must be 1 or more")
 	case c.Compact && (c.MaxAge != nil || c.MaxBytes != nil):
 		return errors.New("--compact has no limit of age or size: for both, give --config cleanup.policy=compact,delete in its place")
 	}
@@ -141,10 +148,10 @@ func (c *streamsDeclare) configs() map[string]string {
 	if c.MaxAge != nil && *c.MaxAge == 0 {
 		configs["retention.ms"] = "-1"
 	} else if c.MaxAge != nil {
-		configs["retention.ms"] = strconv.FormatInt(c.MaxAge.Milliseconds(), 10)
+		configs["retention.ms"] = strconv.FormatInt(time.Duration(*c.MaxAge).Milliseconds(), 10)
 	}
 	if c.MaxBytes != nil {
-		configs["retention.bytes"] = strconv.FormatInt(*c.MaxBytes, 10)
+		configs["retention.bytes"] = strconv.FormatInt(int64(*c.MaxBytes), 10)
 	}
 	if c.Compact {
 		configs["cleanup.policy"] = "compact"
@@ -175,18 +182,4 @@ func (c *streamsDelete) Run(ctx context.Context, s *session) error {
 		return errHolds("stream", c.Name, v.Messages)
 	}
 	return s.change(ctx, http.MethodDelete, s.stream(c.Name), nil, "Deleted the stream %q.", c.Name)
-}
-
-// moment is Unix milliseconds, given as a time or as an age.
-type moment int64
-
-func (m *moment) UnmarshalText(text []byte) error {
-	at, err := time.Parse(time.RFC3339, string(text))
-	if ago, notAnAge := time.ParseDuration(string(text)); notAnAge == nil && ago > 0 {
-		at = time.Now().Add(-ago)
-	} else if err != nil {
-		return fmt.Errorf("expected a time with its zone, such as 2026-05-01T09:00:00Z, or an age such as 90m, not %q", text)
-	}
-	*m = moment(max(0, at.UnixMilli()))
-	return nil
 }

@@ -52,7 +52,7 @@ func TestEachTagSeesWhatItMayUse(t *testing.T) {
 	p.expectFailure("api/warren/session")
 	p.signOut()
 	p.signIn("app", "secret")
-	p.seeIn(".sign-in .error", "Not management user")
+	p.seeIn(".sign-in .error", "Not management user. An administrator sets tags")
 }
 
 func TestCreateAUserWithAccessToANewVhost(t *testing.T) {

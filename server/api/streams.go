@@ -51,6 +51,10 @@ func (c *call) topic() (topic, error) {
 		return topic{t, c.vhost.Name(), true}, nil
 	}
 	if q := c.vhost.Queue(c.param("name")); q != nil && q.IsStream() {
+		whole, _, _ := q.Partition()
+		if t := c.vhost.Topic(whole); t != nil && slices.Contains(t.Partitions, q) {
+			return topic{}, badRequest("'%s' is one partition of the stream '%s': name that, or treat this as a queue", queueName(q), whole)
+		}
 		return unlisted(q), nil
 	}
 	return topic{}, errNotFound

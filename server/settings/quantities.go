@@ -17,8 +17,8 @@ import (
 
 func expected(what string, got []byte) error { return fmt.Errorf("expected %s, got %q", what, got) }
 
-// parseSize reads units as RabbitMQ does: MB is 1000², and MiB is 1024².
-func parseSize(text []byte) (int64, bool) {
+// ParseSize reads units as RabbitMQ does: MB is 1000², and MiB is 1024².
+func ParseSize(text []byte) (int64, bool) {
 	size, err := humanize.ParseBytes(string(text))
 	// A comma may be a decimal one, and a point with no unit may mark thousands.
 	_, unitless := strconv.ParseFloat(string(text), 64)
@@ -30,7 +30,7 @@ func parseSize(text []byte) (int64, bool) {
 func parseMemory(text []byte) (int64, bool) {
 	number, isShare := strings.CutSuffix(string(text), "%")
 	if !isShare {
-		return parseSize(text)
+		return ParseSize(text)
 	}
 	percent, err := strconv.ParseFloat(number, 64)
 	return int64(percent / 100 * float64(server.TotalMemory())), err == nil && percent >= 0 && percent <= 10_000
@@ -47,7 +47,7 @@ func gatherMemory(e entry) string {
 type messageSize int
 
 func (s *messageSize) UnmarshalText(text []byte) error {
-	size, ok := parseSize(text)
+	size, ok := ParseSize(text)
 	if !ok || size < 1 || size > server.MessageSizeCeiling {
 		return expected("a size such as 134217728 or 128MiB, of at most 512MiB", text)
 	}

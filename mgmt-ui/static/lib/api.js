@@ -77,6 +77,8 @@ async function send(method, url, { body, headers, signal }) {
   lostAt.set(0);
   if (response.ok) return response;
   if (error === "not_authenticated") user.set(null);
+  if (error === "not_authorised")
+    throw new ApiError(response.status, `${reason}. An administrator sets tags and permissions under Admin, Users.`);
   throw new ApiError(response.status, reason ?? `The broker answered with status ${response.status}.`);
 }
 
