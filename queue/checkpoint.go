@@ -92,6 +92,7 @@ func (k *keeper) checkpoint(final bool) (saved, error) {
 	if err != nil {
 		return saved{}, err
 	}
+	k.manifestSize.Store(int64(len(data)))
 	done := saved{data, m.From, inUse, m.streamFiles}
 	if k.checkpointedTo, k.paged = m.From, 0; k.backups.Load() > 0 {
 		return done, nil

@@ -9,8 +9,10 @@ import (
 
 const (
 	// A checkpoint is due when the journal has this many files, or when as much
-	// has been paged or has become garbage.
-	checkpointFiles = 8
+	// has been paged or has become garbage. One that is large itself waits for
+	// checkpointWorth times its size, and up to maxCheckpointFiles.
+	checkpointFiles, maxCheckpointFiles = 8, 32
+	checkpointWorth                     = 32
 	// tidyInterval is how soon a checkpoint gives back smaller amounts of disk.
 	tidyInterval = 5 * time.Second
 	diskInterval = time.Second
@@ -126,7 +128,7 @@ func (k *keeper) checkpointDue() bool {
 		return false
 	}
 	size, garbage := k.files.Size(), k.garbage.Load()
-	if max(size, garbage, k.paged/4) >= checkpointFiles*k.config.FileSize {
+	if max(size, garbage, k.paged/4) >= k.checkpointSize() {
 		return true
 	}
 	interval := tidyInterval
@@ -139,8 +141,12 @@ func (k *keeper) checkpointDue() bool {
 	return reclaimable && time.Since(k.checkpointedAt) >= interval
 }
 
+func (s *Store) checkpointSize() int64 {
+	return min(max(checkpointWorth*s.manifestSize.Load(), checkpointFiles*s.config.FileSize), maxCheckpointFiles*s.config.FileSize)
+}
+
 func (s *Store) noteGarbage(size int64) {
-	if s.garbage.Add(size) >= checkpointFiles*s.config.FileSize {
+	if s.garbage.Add(size) >= s.checkpointSize() {
 		s.keeper.kick()
 	}
 }
@@ -167,7 +173,7 @@ func (s *Store) throttle(pressed, logged bool) {
 	if logged {
 		s.journal.Throttle()
 	}
-	behind := logged && s.backups.Load() == 0 && s.files.Size() > 2*checkpointFiles*s.config.FileSize
+	behind := logged && s.backups.Load() == 0 && s.files.Size() > 2*s.checkpointSize()
 	if !pressed && !behind && s.resident.Load() <= s.config.Memory+s.config.Memory/4 {
 		return
 	}

@@ -69,13 +69,14 @@ type Store struct {
 	streamFiles *stream.Dir
 	definitions Definitions
 
-	lastID   atomic.Uint64
-	defined  atomic.Uint64 // the journal index of the latest change to definitions
-	resident atomic.Int64
-	garbage  atomic.Int64 // bytes of segments that have died since the last checkpoint
-	backups  atomic.Int32 // in progress
-	alarms   atomic.Uint32
-	diskFree atomic.Int64
+	lastID       atomic.Uint64
+	defined      atomic.Uint64 // the journal index of the latest change to definitions
+	resident     atomic.Int64
+	garbage      atomic.Int64 // bytes of segments that have died since the last checkpoint
+	manifestSize atomic.Int64 // of the last checkpoint
+	backups      atomic.Int32 // in progress
+	alarms       atomic.Uint32
+	diskFree     atomic.Int64
 
 	workers sync.WaitGroup
 	keeper  keeper

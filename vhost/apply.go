@@ -76,6 +76,7 @@ func (b *Broker) doomedQueues(d *Definitions) (queues []*queue.Queue) {
 // apply makes a change in memory. It passes over what refers to something that
 // is missing, which only a damaged journal can bring about.
 func (b *Broker) apply(c *change) {
+	b.snapshot = nil
 	released := b.releaseTopics(&c.Delete)
 	repolicied := map[*VHost]bool{}
 	for _, p := range c.Delete.Policies {

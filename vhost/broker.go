@@ -34,7 +34,8 @@ type Broker struct {
 	// changing serialises changes. Its holder may read all definitions, of the
 	// vhosts too, without their locks.
 	changing    sync.Mutex
-	serving     bool // definitions may change, which they do not in recovery or on a follower
+	serving     bool                   // definitions may change, which they do not in recovery or on a follower
+	snapshot    func() ([]byte, error) // of the definitions, until they change
 	absent      absentees
 	producerIDs idRange
 	queueType   QueueType // where neither a queue nor its vhost names one
@@ -269,7 +270,11 @@ func (s stored) Apply(data []byte) error {
 func (s stored) Snapshot(cut func()) ([]byte, error) {
 	s.changing.Lock()
 	cut()
-	all := change{Put: s.export(true), Topics: s.exportTopics(), Consumed: s.consumed()}
+	if s.snapshot == nil {
+		all := change{Put: s.export(true), Topics: s.exportTopics(), Consumed: s.consumed()}
+		s.snapshot = sync.OnceValues(func() ([]byte, error) { return all.encode(s.store.Replicated()) })
+	}
+	encode := s.snapshot
 	s.changing.Unlock()
-	return all.encode(s.store.Replicated())
+	return encode()
 }
