@@ -75,6 +75,10 @@ func (c *commit) run(b *Batch, groupSize int) Receipt {
 	if len(b.items) > 0 {
 		// The message may have missed a queue whose deletion is not yet synced.
 		c.Published = max(c.Published, store.Defined())
+		if w := b.Woken; w != nil && *w != nil && (store.keeperBehind(c.press, c.All != 0) || c.All != 0 && store.journal.Behind()) {
+			(*w).Wake() // the consumer is not to wait with the publisher
+			*w = nil
+		}
 		store.throttle(c.press, c.All != 0)
 		if c.paced != nil {
 			store.journal.Notify(c.Published, nil)

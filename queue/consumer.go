@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/queue/stream"
 )
+
+// A consumer's Since is a place in the log, which rises from one leader to the next as
+// clocks need not, with this many bits for those that subscribe at the same place.
+const sinceShift = 16
 
 // Subscription is what a consumer asks for.
 type Subscription struct {
@@ -80,7 +83,7 @@ func (q *Queue) Subscribe(s Subscription) (*Consumer, error) {
 	at := len(q.consumers)
 	if s.Since != 0 {
 		at, _ = slices.BinarySearchFunc(q.consumers, s.Since, func(c *Consumer, since int64) int { return cmp.Compare(c.Since, since) })
-	} else if s.Since = time.Now().UnixMicro(); at > 0 {
+	} else if s.Since = int64(q.store.journal.Next()) << sinceShift; at > 0 {
 		s.Since = max(s.Since, q.consumers[at-1].Since+1)
 	}
 	c := &Consumer{q: q, Subscription: s, tier: q.tier(s.Priority)}

@@ -167,14 +167,17 @@ func (s *Store) noteResident(q *Queue, grown int64) {
 
 func (s *Store) overBudget() bool { return s.resident.Load() > s.config.Memory }
 
+func (s *Store) keeperBehind(pressed, logged bool) bool {
+	return pressed || logged && s.backups.Load() == 0 && s.files.Size() > 2*s.checkpointSize() || s.resident.Load() > s.config.Memory+s.config.Memory/4
+}
+
 // throttle makes a publisher wait while the disk is far behind it. The wait
 // needs nothing from any client to end.
 func (s *Store) throttle(pressed, logged bool) {
 	if logged {
 		s.journal.Throttle()
 	}
-	behind := logged && s.backups.Load() == 0 && s.files.Size() > 2*s.checkpointSize()
-	if !pressed && !behind && s.resident.Load() <= s.config.Memory+s.config.Memory/4 {
+	if !s.keeperBehind(pressed, logged) {
 		return
 	}
 	k := &s.keeper

@@ -334,3 +334,23 @@ func TestConsumersThatResumeLateKeepTheirPlace(t *testing.T) {
 	check(t, ch.Close())
 	expect(t, waiting, "job", true)
 }
+
+func TestAutoDeleteWaitsForConsumersThatMayResume(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, 1, 5).startAll()
+	old := s.leader()
+	slow := (old + 1) % 5
+	ch, other := s.confirming(slow), s.channel((old+2)%5)
+	_, err := ch.QueueDeclare("q", true, true, false, false, nil)
+	check(t, err)
+	deliveries := subscribe(t, ch, "q", nil)
+	put(t, ch, "", "q", "job")
+	expect(t, deliveries, "job", false)
+	_, err = other.Consume("q", "other", false, false, false, false, nil)
+	check(t, err)
+	s.isolate(slow)
+	s.kill(old)
+	check(t, other.Close())
+	s.heal()
+	expect(t, deliveries, "job", true)
+}

@@ -41,7 +41,9 @@ func (b *Broker) updateNoWait(plan func(*change) error) error {
 	if c.ready != nil {
 		*c.ready = ready
 	}
-	b.apply(&c)
+	if b.apply(&c); data != nil {
+		b.snapshot = nil
+	}
 	if c.then != nil {
 		c.then()
 	}
@@ -76,7 +78,6 @@ func (b *Broker) doomedQueues(d *Definitions) (queues []*queue.Queue) {
 // apply makes a change in memory. It passes over what refers to something that
 // is missing, which only a damaged journal can bring about.
 func (b *Broker) apply(c *change) {
-	b.snapshot = nil
 	released := b.releaseTopics(&c.Delete)
 	repolicied := map[*VHost]bool{}
 	for _, p := range c.Delete.Policies {

@@ -261,7 +261,7 @@ func (s stored) Apply(data []byte) error {
 	if err == nil {
 		s.changing.Lock()
 		defer s.changing.Unlock()
-		s.created = true
+		s.created, s.snapshot = true, nil
 		s.apply(&c)
 	}
 	return err

@@ -56,8 +56,8 @@ func (s *Session) Consume(name string, sub queue.Subscription, arguments field.T
 	if sub.Exclusive && q.SingleActive() {
 		return nil, refuse(ErrForbidden, "%v has a single active consumer, and cannot be in exclusive use", q.def.resource())
 	}
-	if sub.Exclusive && sub.Since == 0 && q.inherited {
-		s.broker.absent.wait() // one of them may have the queue
+	if sub.Exclusive && sub.Since == 0 && !q.consumersKnown() {
+		return nil, refuse(ErrForbidden, "%v may be in exclusive use: %s", q.def.resource(), stillResuming)
 	}
 	c, err := q.Subscribe(sub)
 	if err != nil {
@@ -85,8 +85,8 @@ func (c *Consumer) Cancel() {
 	switch {
 	case q.IsReply():
 		q.vhost.dropReplyQueue(q)
-	case last && q.def.AutoDelete && !q.vhost.broker.stopping.Load():
-		q.deleteIfUnused(func() bool { return true })
+	case last && q.def.AutoDelete:
+		q.onceConsumersAreKnown(func() { q.deleteIfUnused(func() bool { return !q.vhost.broker.stopping.Load() }) })
 	}
 }
 

@@ -83,10 +83,27 @@ func (b *Broker) postponeElections(on bool) {
 	}
 }
 
-// wait returns when none is missing, or the broker stops.
-func (a *absentees) wait() {
-	if a.present != nil {
-		<-a.present.Done()
+const stillResuming = "the cluster's leader has changed, and some clients have yet to resume; try again in a few seconds"
+
+// consumersKnown reports whether no consumer of the queue may yet resume. It waits
+// a moment for that, which is enough unless a node is gone, and costs no heartbeat.
+func (q *Queue) consumersKnown() bool {
+	present := q.vhost.broker.absent.present
+	if present == nil || !q.inherited {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(present, 500*time.Millisecond)
+	defer cancel()
+	<-ctx.Done()
+	return present.Err() != nil
+}
+
+// onceConsumersAreKnown calls do when no consumer of the queue may yet resume, or the broker stops.
+func (q *Queue) onceConsumersAreKnown(do func()) {
+	if present := q.vhost.broker.absent.present; present != nil && q.inherited && present.Err() == nil {
+		context.AfterFunc(present, do)
+	} else {
+		do()
 	}
 }
 

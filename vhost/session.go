@@ -184,6 +184,9 @@ func (s *Session) DeleteQueue(name string, guard queue.Guard) (ready int64, err 
 	if err := s.need(auth.Configure, r); err != nil {
 		return 0, err
 	}
+	if q := s.vhost.Queue(name); guard.IfUnused && q != nil && !q.consumersKnown() {
+		return 0, refuse(ErrInvalid, "%v may be in use: %s", r, stillResuming)
+	}
 	err = s.update(func(c *change) error {
 		q := s.vhost.queues[name]
 		if q == nil {

@@ -133,8 +133,9 @@ func (m *member) reconcile() {
 	if s.Replaces = 0; replaced == 0 && len(w.Membership.Voters)+1 >= r.Founders {
 		r.Founders = 0
 	}
-	m.node.log.Info("a node has caught up, and will vote", "node", s.Name)
-	m.propose(r, step(pb.ConfChangeAddNode, ready), step(pb.ConfChangeRemoveNode, replaced))
+	if m.propose(r, step(pb.ConfChangeAddNode, ready), step(pb.ConfChangeRemoveNode, replaced)); m.changing {
+		m.node.log.Info("a node has caught up, and will vote", "node", s.Name)
+	}
 }
 
 // inSync reports whether a follower is no further behind than a busy one is.

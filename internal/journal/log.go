@@ -164,6 +164,13 @@ func (l *Log) Sync(index Index) error {
 	return nil
 }
 
+// Behind reports whether [Log.Throttle] would wait.
+func (l *Log) Behind() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.pending) >= throttleSize
+}
+
 // Throttle waits while the disk is far behind. Those who append much call it
 // once they hold no lock.
 func (l *Log) Throttle() {

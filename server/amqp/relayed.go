@@ -156,7 +156,7 @@ func (r *relay) behind() bool {
 func (ch *channel) state() channelState {
 	s := channelState{
 		Number: ch.number, Closing: ch.closing, Confirm: ch.confirm, Tx: ch.tx != nil, TxSettled: ch.tx != nil && (ch.tx.stale || len(ch.tx.settled) > 0),
-		Unacked:  ch.unacked.count > 0 || ch.voidOpen,
+		Unacked:  ch.unacked.count > 0 || ch.voidOpen || ch.tx != nil && len(ch.tx.settled) > 0,
 		Prefetch: ch.prefetch, Window: ch.window.Limit(), LastQueue: ch.lastQueue, LastTag: ch.lastTag, Answered: ch.confirms.answered, From: ch.gatheredFrom,
 	}
 	if waiting := ch.confirms.waiting; len(waiting) > 0 {

@@ -59,7 +59,6 @@ func (ch *channel) settle(first, last uint64, multiple bool, outcome queue.Outco
 	if ch.tx != nil && (first > 0 && first <= ch.voidTags || multiple && ch.voidOpen) {
 		ch.tx.stale = true
 	}
-	ch.voidOpen = ch.voidOpen && !multiple
 	if first > 0 && first <= ch.voidTags { // they have been requeued
 		if first = ch.voidTags + 1; last < first {
 			return nil
