@@ -7,6 +7,7 @@ import (
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/queue/stream"
 )
 
 // On a node of a cluster the store is a replica. While the node follows, that is
@@ -40,7 +41,7 @@ var errCatchingUp = errors.New("the node has yet to catch up with its own checkp
 
 // IsState reports whether a file is a checkpoint, or of the kinds that one lists.
 func IsState(name string) bool {
-	return slices.Contains(checkpointNames[:], name) || strings.HasPrefix(name, "segment-") || strings.HasPrefix(name, "stream-")
+	return slices.Contains(checkpointNames[:], name) || strings.HasPrefix(name, "segment-") || strings.HasPrefix(name, stream.FilePrefix)
 }
 
 // Replicated reports whether the store is a replica.

@@ -45,9 +45,9 @@ func (v *services) startManagement() {
 	for _, l := range v.listeners {
 		config.Listeners = append(config.Listeners, api.Listener{Protocol: string(l.protocol), Addr: l.Addr().(*net.TCPAddr)})
 	}
-	v.management = api.New(v.broker, config)
-	v.undo = append(v.undo, v.management.Close)
-	v.web = webHandlers{userDoor: v.management.Handler(), metricsDoor: v.management.MetricsHandler(), operatorDoor: v.management.OperatorHandler()}
+	management := api.New(v.broker, config)
+	v.undo = append(v.undo, management.Close)
+	v.web = webHandlers{userDoor: management.Handler(), metricsDoor: management.MetricsHandler(), operatorDoor: management.OperatorHandler()}
 }
 
 // serveRequest reports false, having done nothing, if the services have ended.

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/warren/warren/server/amqp"
-	"github.com/warren/warren/server/api"
 	"github.com/warren/warren/server/shovel"
 	"github.com/warren/warren/vhost"
 )
@@ -16,11 +15,10 @@ import (
 // its whole life, and a node of a cluster for as long as it leads.
 type services struct {
 	*Server
-	broker     *vhost.Broker
-	amqp       *amqp.Server
-	shovels    *shovel.Runner
-	management *api.API
-	web        webHandlers
+	broker  *vhost.Broker
+	amqp    *amqp.Server
+	shovels *shovel.Runner
+	web     webHandlers
 	// streams serve a socket until it ends, for the protocols that need no more
 	// than that when another node relays it.
 	streams map[Protocol]func(net.Conn)

@@ -149,12 +149,10 @@ func decodeChange(data []byte) (change, error) { return decode[change](data) }
 // DecodeDefinitions reads definitions in CBOR, as another node has encoded them.
 func DecodeDefinitions(data []byte) (Definitions, error) { return decode[Definitions](data) }
 
+// AMQP names are any bytes, and the options are valid.
+var decoder, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode()
+
 func decode[T change | Definitions](data []byte) (value T, err error) {
-	// AMQP names are any bytes.
-	decoder, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode()
-	if err != nil {
-		return value, err
-	}
 	err = decoder.Unmarshal(data, &value)
 	return value, err
 }

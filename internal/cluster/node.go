@@ -27,7 +27,6 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/warren/warren/internal/journal"
@@ -113,7 +112,7 @@ func Start(config Config) (*Node, error) {
 	n.running.Go(n.accept)
 	n.running.Go(func() {
 		for n.ctx.Err() == nil && n.err == nil {
-			if n.err = n.live(); errors.Is(n.err, syscall.EMFILE) || errors.Is(n.err, syscall.ENFILE) {
+			if n.err = n.live(); vfs.OutOfDescriptors(n.err) {
 				n.log.Error("out of descriptors; this node takes a moment out of its cluster", "error", n.err)
 				n.err = nil
 				pause(n.ctx, time.Second)

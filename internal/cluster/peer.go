@@ -60,6 +60,14 @@ func (m *member) peer(id uint64) *peer {
 	return m.peers[id]
 }
 
+// caller returns the peer that sent h, which the roster may not have yet.
+func (m *member) caller(h *hello) *peer {
+	if m.peer(h.ID) == nil {
+		m.addPeer(h.ID, h.From)
+	}
+	return m.peers[h.ID]
+}
+
 func (m *member) addPeer(id uint64, known Peer) {
 	p := &peer{Peer: Peer{known.Name, m.node.addrOf(known)}, id: id, entries: make(chan frame, 2*maxInflight), control: make(chan frame, maxInflight)}
 	p.ctx, p.end = context.WithCancel(m.ctx)
@@ -231,10 +239,7 @@ func (m *member) readStream(conn net.Conn, h *hello) {
 func (m *member) meet(h *hello) {
 	if m.lock() {
 		defer m.unlock()
-		if m.peer(h.ID) == nil {
-			m.addPeer(h.ID, h.From)
-		}
-		p := m.peers[h.ID]
+		p := m.caller(h)
 		if p.life != 0 && p.life != h.Life { // it may be on another host now
 			p.redial()
 		}

@@ -120,10 +120,7 @@ func (m *member) hear(h *hello, r *report) {
 		return
 	}
 	defer m.unlock()
-	if m.peer(h.ID) == nil {
-		m.addPeer(h.ID, h.From)
-	}
-	p := m.peers[h.ID]
+	p := m.caller(h)
 	if p.heardAt, p.health = time.Now(), r.Health; r.Term == m.term {
 		m.keepAfter = r.KeepAfter
 		if slices.Contains(r.InSync, m.id) {

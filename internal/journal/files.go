@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/warren/warren/internal/vfs"
@@ -84,11 +83,11 @@ func (j *Journal) startFile(first Index) error {
 	return nil
 }
 
-// patiently waits for a descriptor: having none for a while is no fault of the disk's.
+// patiently waits for a descriptor.
 func patiently(open func(string) (vfs.File, error), name string) (vfs.File, error) {
 	for giveUp := time.Now().Add(10 * time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		f, err := open(name)
-		if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) || time.Now().After(giveUp) {
+		if !vfs.OutOfDescriptors(err) || time.Now().After(giveUp) {
 			return f, err
 		}
 	}

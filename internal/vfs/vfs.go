@@ -7,6 +7,7 @@ package vfs
 import (
 	"errors"
 	"io"
+	"syscall"
 )
 
 // Alignment is what [File.BypassCache] asks of offsets, lengths and addresses.
@@ -49,6 +50,12 @@ type File interface {
 	// BypassCache hints that all further access is writing, at [Alignment].
 	BypassCache()
 	Sync() error
+}
+
+// OutOfDescriptors reports whether a file could not be opened for want of a
+// descriptor, which passes and is no fault of the disk's.
+func OutOfDescriptors(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 // ReadFile returns the content of a file.

@@ -71,8 +71,7 @@ type event struct {
 }
 
 type consumerState struct {
-	Order            uint64 // among the connection's consumers
-	Since            int64  // as in [queue.Subscription]
+	Since            int64 // as in [queue.Subscription]
 	Queue            string
 	Reply            bool
 	Prefetch         int

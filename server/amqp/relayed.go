@@ -33,7 +33,6 @@ type relay struct {
 	repeated  queue.Origin // as an earlier leader left it
 	next      progress
 	reported  progress // only Done, Keep and Pinned
-	consumers uint64
 }
 
 // ServeRelayed serves a client of another node's [Gateway] until its connection ends.
@@ -133,8 +132,7 @@ func (r *relay) note(e event) {
 
 func (c *consumer) noteStart(s consumerState) {
 	if r := c.ch.conn.relay; r != nil {
-		r.consumers++
-		s.Order, s.Since, s.Queue, s.Reply = r.consumers, c.Since, c.From.Def().Name, c.From.IsReply()
+		s.Since, s.Queue, s.Reply = c.Since, c.From.Def().Name, c.From.IsReply()
 		s.Stream, s.Offset = c.From.Def().Type == vhost.Stream, c.Reading.Offset
 		r.note(event{Channel: c.ch.number, Tag: string(c.tag), Consumer: &s})
 	}

@@ -61,9 +61,8 @@ func (c *conn) resumeChannel(s channelState) error {
 		ch.tx = &transaction{stale: s.TxSettled}
 	}
 	consumers := c.relay.Consumers[s.Number]
-	for _, tag := range slices.SortedFunc(maps.Keys(consumers), func(a, b string) int { return cmp.Compare(consumers[a].Order, consumers[b].Order) }) {
+	for _, tag := range slices.SortedFunc(maps.Keys(consumers), func(a, b string) int { return cmp.Compare(consumers[a].Since, consumers[b].Since) }) {
 		state := consumers[tag]
-		c.relay.consumers = max(c.relay.consumers, state.Order)
 		err := ch.subscribe(tag, *state, true, func(sub queue.Subscription) (*vhost.Consumer, error) {
 			if state.Reply {
 				return c.session.ResumeReplies(state.Queue, sub)
