@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/warren/warren/internal/wait"
 )
 
 const joinInterval = 100 * time.Millisecond
@@ -81,7 +83,7 @@ func (n *Node) join() error {
 		return err
 	}
 	id, began := newID(), time.Now()
-	for more := true; more; more = pause(n.ctx, joinInterval) {
+	for more := true; more; more = wait.Sleep(n.ctx, joinInterval) {
 		asked := id
 		if own.HasData { // which joining would cost
 			asked = 0

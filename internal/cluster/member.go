@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/raft/v3/tracker"
 
 	"github.com/warren/warren/internal/journal"
+	"github.com/warren/warren/internal/wait"
 )
 
 const (
@@ -286,7 +287,7 @@ func (m *member) suspect(id uint64) {
 	}
 	m.unlock()
 	turn := slices.Index(voters, m.id)
-	if !wasLeader || turn < 0 || !pause(m.ctx, campaignTurn/5+time.Duration(turn)*campaignTurn) || !m.lock() {
+	if !wasLeader || turn < 0 || !wait.Sleep(m.ctx, campaignTurn/5+time.Duration(turn)*campaignTurn) || !m.lock() {
 		return
 	}
 	defer m.unlock()
@@ -312,7 +313,7 @@ func (m *member) handOver() {
 			m.raft.TransferLeader(heir)
 		}
 		done := heir == raft.None && (m.leader != raft.None || r == nil)
-		if m.unlock(); done || !pause(m.ctx, 5*time.Millisecond) {
+		if m.unlock(); done || !wait.Sleep(m.ctx, 5*time.Millisecond) {
 			return
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/warren/warren/internal/wait"
 )
 
 const (
@@ -216,7 +218,7 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 func (n *Node) change(ctx context.Context, try func(*member, *roster) (bool, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
-	for more := true; ; more = pause(ctx, 5*time.Millisecond) {
+	for more := true; ; more = wait.Sleep(ctx, 5*time.Millisecond) {
 		m := n.current()
 		if m == nil || !m.lock() {
 			return errDeposed

@@ -31,6 +31,7 @@ import (
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/internal/wait"
 )
 
 // Config configures a [Node]. It has no defaults.
@@ -115,7 +116,7 @@ func Start(config Config) (*Node, error) {
 			if n.err = n.live(); vfs.OutOfDescriptors(n.err) {
 				n.log.Error("out of descriptors; this node takes a moment out of its cluster", "error", n.err)
 				n.err = nil
-				pause(n.ctx, time.Second)
+				wait.Sleep(n.ctx, time.Second)
 			}
 		}
 		if n.err != nil {
@@ -190,18 +191,6 @@ func (n *Node) Close() error {
 	_ = n.config.Listener.Close()
 	n.running.Wait()
 	return n.err
-}
-
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // signal wakes whoever waits on a channel with room for one.

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/warren/warren/internal/buffer"
+	"github.com/warren/warren/internal/wait"
 )
 
 const (
@@ -139,7 +140,7 @@ func (m *member) writeStream(p *peer, queue chan frame) {
 		if conn, err := m.node.dial(line, p.Addr, m.helloTo(p, streamKind)); err == nil {
 			pump(line, conn, first, queue)
 		}
-		if !pause(p.ctx, redialDelay) || !m.lock() {
+		if !wait.Sleep(p.ctx, redialDelay) || !m.lock() {
 			return
 		}
 		for len(queue) > 0 {

@@ -15,6 +15,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/warren/warren/internal/vfs"
+	"github.com/warren/warren/internal/wait"
 )
 
 // A node that needs entries which the leader no longer has is sent the leader's
@@ -51,7 +52,7 @@ func (m *member) startRefill(msg *pb.Message) {
 		if err := m.sendRefill(p, machine, msg.GetTerm()); err != nil && p.ctx.Err() == nil {
 			m.node.log.Warn("cannot refill a node; trying again", "node", p.Name, "error", err)
 			outcome = raft.SnapshotFailure
-			pause(p.ctx, refillPause)
+			wait.Sleep(p.ctx, refillPause)
 		}
 		if m.lock() {
 			defer m.unlock()
@@ -72,7 +73,7 @@ func (m *member) sendRefill(p *peer, machine Machine, term uint64) error {
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.NetConn().Close() })
 	go func() { // the leader's checkpoints wait for this transfer
-		for pause(ctx, silence) && m.lock() {
+		for wait.Sleep(ctx, silence) && m.lock() {
 			wanted := m.hears(p.id) && m.term == term
 			if m.unlock(); !wanted {
 				cancel()

@@ -18,6 +18,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/warren/warren/internal/buffer"
+	"github.com/warren/warren/internal/wait"
 )
 
 const (
@@ -116,7 +117,7 @@ func (n *Node) accept() {
 			return
 		} else if err != nil { // such as no descriptor left
 			n.log.Error("cannot accept a connection from a node", "error", err)
-			pause(n.ctx, joinInterval)
+			wait.Sleep(n.ctx, joinInterval)
 			continue
 		}
 		n.running.Go(func() { n.serve(socket) })
