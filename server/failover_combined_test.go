@@ -261,6 +261,51 @@ func TestWhatTookEffectUnheardIsNotRepeated(t *testing.T) {
 	}
 }
 
+func TestPublishThatWasReturnedAndNotConfirmedIsNotReturnedAgain(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, 1, 3).startAll()
+	old := s.leader()
+	ch := s.confirming((old + 1) % 3)
+	returns := ch.NotifyReturn(make(chan amqp091.Return, 2))
+	releases := []func(){hang(s.node((old + 1) % 3).disk), hang(s.node((old + 2) % 3).disk)}
+	confirm, err := ch.PublishWithDeferredConfirm("", "no queue", true, false, amqp091.Publishing{})
+	check(t, err)
+	receive(t, returns)
+	s.kill(old)
+	for _, release := range releases {
+		release()
+	}
+	if acked := confirm.Wait(); !acked || len(returns) > 0 {
+		t.Errorf("acked: %v; returned %d more times", acked, len(returns))
+	}
+}
+
+func TestConnectionThatIsResumingOutlastsAnotherFailover(t *testing.T) {
+	t.Parallel()
+	const messages = 200
+	s := simulate(t, 1, 5).startAll()
+	first := s.leader()
+	gateway := (first + 1) % 5
+	ch := s.channel(gateway)
+	declare(t, ch, "q", nil)
+	declare(t, ch, "sign", nil)
+	signs := subscribe(t, ch, "sign", nil)
+	check(t, ch.Tx())
+	for i := range messages { // which the gateway has to send to each leader
+		check(t, ch.Publish("", "q", false, false, amqp091.Publishing{Body: fmt.Append(nil, i), Headers: amqp091.Table{"ballast": make([]byte, 8<<10)}}))
+	}
+	ready(t, ch, "q")
+
+	s.stallLinksFrom(gateway, 256<<10)
+	s.loseLeaderToOtherThan(gateway)
+	put(t, s.channel(s.leader()), "", "sign", "resuming")
+	expect(t, signs, "resuming", false)
+	s.loseLeaderToOtherThan(gateway)
+	s.heal()
+	check(t, ch.TxCommit())
+	holdsNumbers(t, s.channel(s.leader()), "q", messages, true)
+}
+
 func TestConsumersKeepTheirLimitsAndRanksAcrossAFailover(t *testing.T) {
 	t.Parallel()
 	s := simulate(t, 1, 3).startAll()
@@ -315,8 +360,11 @@ func TestConsumersThatResumeLateKeepTheirPlace(t *testing.T) {
 	s.isolate(slow)
 	s.kill(old)
 	newcomer := s.channel(s.leader())
-	rival, admitted := s.channel(s.leader()), make(chan error, 1)
-	go func() { _, err := rival.Consume("exclusive", "", false, true, false, false, nil); admitted <- err }()
+	admitted := make(chan error, 2)
+	for _, exclusive := range []bool{true, false} {
+		rival := s.channel(s.leader())
+		go func() { _, err := rival.Consume("exclusive", "", false, exclusive, false, false, nil); admitted <- err }()
+	}
 	declare(t, newcomer, "clock", amqp091.Table{"x-expires": 400})
 	v := s.node(s.leader()).server.Broker().VHost("/")
 	s.await("a younger queue to expire", func() bool { return v.Queue("clock") == nil })
@@ -327,7 +375,9 @@ func TestConsumersThatResumeLateKeepTheirPlace(t *testing.T) {
 		t.Fatal("the standby is served while the active consumer has the same message")
 	}
 	s.heal()
-	refused(t, receive(t, admitted), amqp091.AccessRefused, "exclusive")
+	for range 2 {
+		refused(t, receive(t, admitted), amqp091.AccessRefused, "exclusive")
+	}
 	for _, deliveries := range []<-chan amqp091.Delivery{active, expiring, exclusive} {
 		expect(t, deliveries, "job", true)
 	}

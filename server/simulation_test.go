@@ -40,9 +40,10 @@ type simulation struct {
 	dying  sync.WaitGroup
 	adjust func(*Config)
 
-	mu    sync.Mutex
-	nodes []*simNode
-	cuts  map[[2]string]bool // from, to
+	mu     sync.Mutex
+	nodes  []*simNode
+	cuts   map[[2]string]bool // from, to
+	stalls map[string]int64   // how much each link that a node opens takes from it
 }
 
 // simNode is one life of a node.
@@ -170,10 +171,29 @@ func (s *simulation) isolate(i int) {
 	}
 }
 
+func (s *simulation) stallLinksFrom(i int, after int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stalls = map[string]int64{s.nodes[i].name: after}
+}
+
+// loseLeaderToOtherThan restarts the leader while another node is kept from the election.
+func (s *simulation) loseLeaderToOtherThan(bystander int) {
+	old := s.leader()
+	s.isolate(bystander)
+	s.kill(old)
+	s.leader(old, bystander)
+	s.start(old)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.cuts)
+}
+
 func (s *simulation) heal() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.cuts)
+	s.stalls = nil
 }
 
 func (s *simulation) dial(ctx context.Context, from *simNode, addr string) (net.Conn, error) {
@@ -204,6 +224,7 @@ type faultyLink struct {
 	s        *simulation
 	from, to *simNode
 	closed   atomic.Bool
+	written  atomic.Int64
 }
 
 func (l *faultyLink) pass(from, to *simNode) error {
@@ -212,7 +233,8 @@ func (l *faultyLink) pass(from, to *simNode) error {
 	}
 	for ; !l.closed.Load() && !from.dead.Load() && !to.dead.Load(); time.Sleep(5 * time.Millisecond) {
 		l.s.mu.Lock()
-		cut := l.s.cuts[[2]string{from.name, to.name}]
+		limit, stalls := l.s.stalls[from.name]
+		cut := l.s.cuts[[2]string{from.name, to.name}] || stalls && from == l.from && l.written.Load() > limit
 		l.s.mu.Unlock()
 		if !cut {
 			return nil
@@ -225,6 +247,7 @@ func (l *faultyLink) Write(p []byte) (int, error) {
 	if err := l.pass(l.from, l.to); err != nil {
 		return 0, err
 	}
+	l.written.Add(int64(len(p)))
 	return l.Conn.Write(p)
 }
 

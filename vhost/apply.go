@@ -100,7 +100,7 @@ func (b *Broker) apply(c *change) {
 	for _, def := range c.Put.Bindings {
 		b.in(def.VHost, func(v *VHost) { v.putBinding(def) })
 	}
-	b.applyConsumed(c.Consumed)
+	b.applyUses(c.Uses)
 	b.applyTopics(c, released)
 }
 

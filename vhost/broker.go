@@ -271,7 +271,7 @@ func (s stored) Snapshot(cut func()) ([]byte, error) {
 	s.changing.Lock()
 	cut()
 	if s.snapshot == nil {
-		all := change{Put: s.export(true), Topics: s.exportTopics(), Consumed: s.consumed()}
+		all := change{Put: s.export(true), Topics: s.exportTopics(), Uses: s.uses()}
 		s.snapshot = sync.OnceValues(func() ([]byte, error) { return all.encode(s.store.Replicated()) })
 	}
 	encode := s.snapshot

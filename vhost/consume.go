@@ -56,14 +56,14 @@ func (s *Session) Consume(name string, sub queue.Subscription, arguments field.T
 	if sub.Exclusive && q.SingleActive() {
 		return nil, refuse(ErrForbidden, "%v has a single active consumer, and cannot be in exclusive use", q.def.resource())
 	}
-	if sub.Exclusive && sub.Since == 0 && !q.consumersKnown() {
+	if (sub.Exclusive || q.lastUse().Exclusive) && sub.Since == 0 && !q.consumersKnown() {
 		return nil, refuse(ErrForbidden, "%v may be in exclusive use: %s", q.def.resource(), stillResuming)
 	}
 	c, err := q.Subscribe(sub)
 	if err != nil {
 		return nil, q.explain(err)
 	}
-	q.noteConsumed()
+	q.noteConsumer(sub.Exclusive)
 	return &Consumer{c, q, arguments, s}, nil
 }
 

@@ -112,9 +112,8 @@ type BindingDef struct {
 type change struct {
 	Delete Definitions `cbor:",omitempty"`
 	Put    Definitions `cbor:",omitempty"`
-	// Consumed are auto-delete queues that have had a consumer, which a cluster records.
-	Consumed []QueueDef  `cbor:",omitempty"`
-	Topics   topicChange `cbor:",omitempty"`
+	Uses   []queueUse  `cbor:",omitempty"`
+	Topics topicChange `cbor:",omitempty"`
 
 	// These matter only while the change is made, and are not stored.
 	guard queue.Guard // on the queues that are deleted

@@ -30,7 +30,7 @@ type Queue struct {
 	owner atomic.Pointer[Session] // if it is exclusive
 	// inherited is set if it comes from the log, and not from a client of this process.
 	inherited bool
-	consumed  bool // see [change.Consumed]; guarded by Broker.changing
+	use       atomic.Pointer[use]
 
 	incoming  bindingSet // guarded by VHost.mu
 	effective atomic.Pointer[effectiveQueue]

@@ -151,9 +151,9 @@ func (n *Node) ask(peers []Peer, id uint64) (answers []standing, silent []string
 	for i, p := range peers {
 		switch {
 		case errs[i] != nil:
-			silent = append(silent, fmt.Sprintf("%s at %s: %s", p.Name, p.Addr, explain(errs[i])))
+			silent = append(silent, p.Name+": "+explain(errs[i]))
 		case all[i].Name != p.Name:
-			silent = append(silent, fmt.Sprintf("the node at %s is named %s, and not %s", p.Addr, all[i].Name, p.Name))
+			silent = append(silent, fmt.Sprintf("the address given for %s is that of %s", p.Name, all[i].Name))
 		default:
 			answers = append(answers, all[i])
 		}
@@ -171,7 +171,7 @@ func obstacle(own standing, all []standing, silent string) string {
 	case slices.ContainsFunc(all, func(a standing) bool { return a.Formed }):
 		return strings.TrimSuffix("it has no sound data, and waits for a majority of the others to take it in; "+silent, "; ")
 	case silent != "":
-		return "a new cluster waits for all its nodes; " + silent
+		return "a new cluster waits for all the nodes in --cluster-peers; " + silent
 	case len(all) == 1 && !own.HasData:
 		return "it has no data and no peer: name the other nodes in --cluster-peers, or run it once as a single node"
 	}

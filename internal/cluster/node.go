@@ -120,7 +120,7 @@ func Start(config Config) (*Node, error) {
 			}
 		}
 		if n.err != nil {
-			n.setWaiting("it has failed: " + n.err.Error())
+			n.setWaiting("it has failed, and its log says why")
 			close(n.failed)
 		}
 	})

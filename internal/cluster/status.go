@@ -182,6 +182,7 @@ func (n *Node) Status() Status {
 }
 
 // Trouble says why this node does not count towards a working cluster, or "" if it does.
+// Clients hear this before they sign in, so it names nodes, and no address or file.
 func (n *Node) Trouble() string {
 	n.mu.Lock()
 	m, why := n.member, n.waiting

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
@@ -35,6 +36,7 @@ type progress struct {
 	Opened   *opened
 	Events   []event
 	Channels []channelState // those that have changed, after the events
+	Returned []uint64       // the ends of the publishes that the output returns
 }
 
 // opened is what the handshake has settled.
@@ -93,6 +95,7 @@ type takeUp struct {
 	Opened     *opened
 	Channels   map[uint16]channelState
 	Consumers  map[uint16]map[string]*consumerState
+	Returned   []uint64 // after Keep, and sorted
 }
 
 func (t *takeUp) add(p *progress) {
@@ -117,6 +120,11 @@ func (t *takeUp) add(p *progress) {
 	for _, ch := range p.Channels {
 		t.Channels[ch.Number] = ch
 	}
+	if t.Returned = append(t.Returned, p.Returned...); len(p.Returned) > 0 {
+		slices.Sort(t.Returned) // parked publishes are overtaken
+	}
+	needed, _ := slices.BinarySearch(t.Returned, t.Keep+1)
+	t.Returned = t.Returned[needed:]
 }
 
 // AMQP names are any bytes, and the options are valid.

@@ -149,6 +149,8 @@ func (ch *channel) publish(body []byte) error {
 func (ch *channel) passOverRepeat() bool {
 	repeated, inDoubt := ch.conn.relay.repeats()
 	switch {
+	case ch.conn.relay.wasReturned():
+		ch.positions = append(ch.positions, nowhere)
 	case !repeated:
 		ch.conn.advance()
 		return false
@@ -167,7 +169,7 @@ func (ch *channel) giveBack(m message.Message) {
 	c := ch.conn
 	ch.gathered.Returned++
 	if ch.tx == nil {
-		c.relay.doubt()
+		c.relay.noteReturned()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

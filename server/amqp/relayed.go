@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/fxamacker/cbor/v2"
@@ -77,6 +78,20 @@ func (r *relay) doubt() {
 	}
 }
 
+// noteReturned has the next leader not return the present publish again.
+func (r *relay) noteReturned() {
+	if r != nil {
+		r.doubt()
+		r.next.Returned = append(r.next.Returned, r.at)
+	}
+}
+
+// wasReturned reports whether the client has had the present publish back from an earlier leader.
+func (r *relay) wasReturned() bool {
+	_, found := slices.BinarySearch(r.Returned, r.at)
+	return found
+}
+
 // repeats reports whether the effect of the present frame was committed under an
 // earlier leader, and if so whether that may have turned it away.
 func (r *relay) repeats() (repeated, doubtful bool) {
@@ -147,7 +162,7 @@ func (c *consumer) noteDelivered(last queue.Seq) {
 
 // behind reports whether a chunk is due though there is no output.
 func (r *relay) behind() bool {
-	return r != nil && (r.read-r.reported.Done >= reportEvery || r.reported.Pinned)
+	return r != nil && (r.read >= r.reported.Done+reportEvery || r.reported.Pinned)
 }
 
 // state is called with the gate and conn.mu held.
@@ -160,6 +175,9 @@ func (ch *channel) state() channelState {
 	if waiting := ch.confirms.waiting; len(waiting) > 0 {
 		s.From = waiting[0].from
 	}
+	if r := ch.conn.relay; s.From == 0 && ch.relayed.From != 0 && r.read < r.Done {
+		s.From = max(ch.relayed.From, r.read) // it may have more among the old frames that are still to come
+	}
 	if ch.closing {
 		s.From = 0
 	}
@@ -171,9 +189,8 @@ func (ch *channel) state() channelState {
 func (c *conn) chunk(output []byte) []byte {
 	r := c.relay
 	p := &r.next
-	p.Done, p.Keep = r.read, r.read
-	// While old frames are being gone through, the channels are not yet as they were.
-	if p.Pinned = c.parked != nil || r.unparking || c.finished || r.read < r.Done || c.session == nil; p.Pinned {
+	p.Done, p.Keep = max(r.read, r.Done), r.read
+	if p.Pinned = c.parked != nil || r.unparking || c.finished || c.session == nil; p.Pinned {
 		p.Keep = 0
 	} else {
 		for _, ch := range c.channels {
