@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/internal/cluster"
 	"github.com/warren/warren/server/shovel"
@@ -50,10 +52,11 @@ type API struct {
 	config  Config
 	started time.Time
 
-	history   *history
-	cookies   *cookieJar
-	metrics   http.Handler
-	collector *collector // behind metrics
+	history *history
+	cookies *cookieJar
+
+	processMetrics prometheus.Gatherer
+	scraping       chan struct{} // holds a token for each scrape under way
 
 	failedSignIns logBudget
 
@@ -68,8 +71,10 @@ type API struct {
 
 // New returns an API, which has to be closed.
 func New(broker *vhost.Broker, config Config) *API {
-	a := &API{broker: broker, config: config, started: time.Now(), history: newHistory(), cookies: newCookieJar(config), stop: make(chan struct{})}
-	a.metrics = a.newMetrics()
+	a := &API{
+		broker: broker, config: config, started: time.Now(), history: newHistory(), cookies: newCookieJar(config),
+		processMetrics: newProcessMetrics(), scraping: make(chan struct{}, maxScrapes), stop: make(chan struct{}),
+	}
 	a.sample(a.started)
 	a.sampling.Go(a.keepSampling)
 	return a

@@ -19,6 +19,7 @@ import (
 
 const (
 	defaultPageSize, maxPageSize = 100, 500
+	replyBuffer                  = 64 << 10 // for a reply that is written as it is made
 	// matchTimeout bounds the time that a client's pattern may take over a whole list.
 	matchTimeout = 2 * time.Second
 )
@@ -73,7 +74,7 @@ func (l listing[S, T]) reply(c *call) (err error) {
 // stream writes the whole list, and holds one item at a time.
 func (l listing[S, T]) stream(c *call) {
 	c.w.Header().Set("Content-Type", "application/json")
-	out := bufio.NewWriterSize(c.w, 64<<10)
+	out := bufio.NewWriterSize(c.w, replyBuffer)
 	defer out.Flush()
 	encoder, columns, item := newEncoder(out), c.columns(), new(T)
 	_ = out.WriteByte('[') // the writer keeps its error for the encoder

@@ -1,15 +1,14 @@
 package api
 
 import (
-	"log/slog"
+	"bufio"
 	"net/http"
-	"strconv"
-	"strings"
-	"unicode/utf8"
+	"slices"
 
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/warren/warren/queue"
 	"github.com/warren/warren/queue/stream"
@@ -17,175 +16,134 @@ import (
 	"github.com/warren/warren/vhost"
 )
 
-// metric is one series of each thing of some kind. A name that starts with
-// rabbitmq_ means what it does in RabbitMQ's plugin.
-type metric[T any] struct {
-	desc  *prometheus.Desc
-	kind  prometheus.ValueType
-	value func(*T) float64
-}
+const maxScrapes = 4
 
-// metricSet is the metrics of a kind of thing, which all have the same labels.
-type metricSet[T any] struct {
-	labels  []string
-	metrics []metric[T]
-}
-
-func (s *metricSet[T]) add(name, help string, value func(*T) float64) {
-	kind := prometheus.GaugeValue
-	if strings.HasSuffix(name, "_total") {
-		kind = prometheus.CounterValue
+// scrape answers with all metrics. A name that starts with rabbitmq_ means what
+// it does in RabbitMQ's plugin.
+func scrape(c *call) error {
+	select {
+	case c.scraping <- struct{}{}:
+		defer func() { <-c.scraping }()
+	default:
+		return unavailable("too many scrapes are under way: scrape less often, or from fewer servers")
 	}
-	s.metrics = append(s.metrics, metric[T]{prometheus.NewDesc(name, help, s.labels, nil), kind, value})
+	return c.replyMetrics(func(out *bufio.Writer) {
+		vhosts, cluster := c.broker.VHosts(), c.cluster()
+		_, sum := c.census(vhosts, totalsOnly)
+		c.writeProcessMetrics(out)
+		writeNodeMetrics(out, cluster, c.config.NodeName)
+		writeClusterMetrics(out, cluster)
+		objectMetrics.write(out, labelled[model.ObjectTotals]{thing: sum.objects})
+		trafficMetrics.write(out, labelled[reading]{labels("protocol", "amqp091"), sum.reading})
+		writeQueueMetrics(out, vhosts)
+		writeExchangeMetrics(out, vhosts)
+		writeGroupMetrics(out, vhosts)
+	})
 }
 
-func (s *metricSet[T]) collect(out chan<- prometheus.Metric, thing *T, labels ...string) {
-	for i, label := range labels {
-		if !utf8.ValidString(label) { // AMQP names are any bytes
-			labels[i] = strconv.Quote(label)
-		}
+// replyMetrics compresses what write gives it, if the client accepts that.
+func (c *call) replyMetrics(write func(*bufio.Writer)) error {
+	gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		out := bufio.NewWriterSize(w, replyBuffer)
+		defer out.Flush()
+		write(out)
+	}))(c.w, c.r)
+	return nil
+}
+
+func newProcessMetrics() prometheus.Gatherer {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return registry
+}
+
+func (a *API) writeProcessMetrics(out *bufio.Writer) {
+	families, err := a.processMetrics.Gather()
+	if err != nil {
+		a.config.Logger.Warn("some metrics of the process cannot be read", "error", err)
 	}
-	for _, m := range s.metrics {
-		out <- prometheus.MustNewConstMetric(m.desc, m.kind, m.value(thing), labels...)
+	for _, family := range families {
+		_, _ = expfmt.MetricFamilyToText(out, family) // it fails only if the client has gone
 	}
 }
 
-// collector reads the broker at each scrape.
-type collector struct {
-	*API
-	identity, build metricSet[struct{}]
-	node            metricSet[model.Node]
-	objects         metricSet[model.ObjectTotals]
-	traffic         metricSet[reading]
-	queues          metricSet[queue.Stats]
-	deaths          metricSet[deathCount]
-	exchanges       metricSet[vhost.ExchangeStats]
-	whole           metricSet[model.Cluster]
-	members         metricSet[clusterMember]
-	streams         metricSet[stream.Bounds]
-	groups          metricSet[vhost.Group]
-	offsets         metricSet[vhost.GroupOffset]
+var objectMetrics = metricSet[model.ObjectTotals]{
+	{"rabbitmq_connections", "Open connections.", func(o *model.ObjectTotals) float64 { return float64(o.Connections) }},
+	{"rabbitmq_channels", "Open channels.", func(o *model.ObjectTotals) float64 { return float64(o.Channels) }},
+	{"rabbitmq_consumers", "Consumers.", func(o *model.ObjectTotals) float64 { return float64(o.Consumers) }},
+	{"rabbitmq_queues", "Queues.", func(o *model.ObjectTotals) float64 { return float64(o.Queues) }},
+}
+
+var trafficMetrics = metricSet[reading]{
+	trafficMetric("received", "Messages received from publishers.", published),
+	trafficMetric("confirmed", "Messages confirmed to publishers.", confirmed),
+	trafficMetric("unroutable_returned", "Messages that reached no queue and went back to the publisher.", returned),
+	trafficMetric("unroutable_dropped", "Messages that reached no queue and were dropped.", dropped),
+	trafficMetric("delivered", "Messages delivered in any way.", handedOut),
+	trafficMetric("delivered_consume_manual_ack", "Messages delivered to consumers that acknowledge.", delivered),
+	trafficMetric("delivered_consume_auto_ack", "Messages delivered to consumers that do not acknowledge.", deliveredNoAck),
+	trafficMetric("delivered_get_manual_ack", "Messages fetched, to be acknowledged.", got),
+	trafficMetric("delivered_get_auto_ack", "Messages fetched, with no acknowledgement.", gotNoAck),
+	trafficMetric("get_empty", "Fetches that found no message.", gotEmpty),
+	trafficMetric("redelivered", "Messages delivered again.", redelivered),
+	trafficMetric("acknowledged", "Messages acknowledged.", acked),
+}
+
+func trafficMetric(name, help string, m measure) metric[reading] {
+	return metric[reading]{"rabbitmq_global_messages_" + name + "_total", help, func(r *reading) float64 { return float64(r[m]) }}
+}
+
+var queueMetrics = metricSet[queue.Stats]{
+	{"rabbitmq_queue_messages", "Messages held.", func(s *queue.Stats) float64 { return float64(readQueue(s)[messages]) }},
+	{"rabbitmq_queue_messages_ready", "Messages ready for a consumer.", func(s *queue.Stats) float64 { return float64(s.Ready) }},
+	{"rabbitmq_queue_messages_unacked", "Messages with a consumer.", func(s *queue.Stats) float64 { return float64(s.Unacked) }},
+	{"rabbitmq_queue_messages_bytes", "Size of the bodies held.", func(s *queue.Stats) float64 { return float64(s.Bytes) }},
+	{"rabbitmq_queue_consumers", "Consumers of the queue.", func(s *queue.Stats) float64 { return float64(s.Consumers) }},
+	{"rabbitmq_queue_messages_published_total", "Messages put into the queue.", func(s *queue.Stats) float64 { return float64(s.Published) }},
+	{"warren_queue_messages_acked_total", "Messages acknowledged.", func(s *queue.Stats) float64 { return float64(s.Acked) }},
+	{"warren_queue_oldest_message_age_seconds", "Age of the oldest message, or 0.", func(s *queue.Stats) float64 { return oldestAge(s).Seconds() }},
 }
 
 type deathCount struct{ discarded, deadLettered uint64 }
 
-func (a *API) newMetrics() http.Handler {
-	const maxScrapes = 4
-	c := &collector{API: a}
-	c.declareNode()
-	c.declareTraffic()
-	c.declareQueues()
-	c.declareStreams()
-	c.declareCluster()
-	a.collector = c
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(c, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
-		ErrorLog: slog.NewLogLogger(a.config.Logger.Handler(), slog.LevelWarn), ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: maxScrapes,
-	})
+var deathMetrics = metricSet[deathCount]{
+	{"warren_queue_messages_discarded_total", "Messages that died and went nowhere.", func(d *deathCount) float64 { return float64(d.discarded) }},
+	{"warren_queue_messages_dead_lettered_total", "Messages dead-lettered.", func(d *deathCount) float64 { return float64(d.deadLettered) }},
 }
 
-func scrape(c *call) error {
-	c.metrics.ServeHTTP(c.w, c.r)
-	return nil
-}
-
-func oneIf(set bool) float64 {
-	if set {
-		return 1
-	}
-	return 0
-}
-
-func (c *collector) declareNode() {
-	one := func(*struct{}) float64 { return 1 }
-	c.identity.labels, c.build.labels = []string{"rabbitmq_node", "rabbitmq_cluster", "rabbitmq_endpoint"}, []string{"rabbitmq_version", "warren_version"}
-	c.identity.add("rabbitmq_identity_info", "The names of the node and its cluster.", one)
-	c.build.add("rabbitmq_build_info", "The version of Warren, and that of RabbitMQ which it follows.", one)
-
-	type node = model.Node
-	c.node.add("rabbitmq_erlang_uptime_seconds", "Time since the node started.", func(n *node) float64 { return float64(n.Uptime) / 1000 })
-	c.node.add("rabbitmq_process_resident_memory_bytes", "Memory in use.", func(n *node) float64 { return float64(n.MemUsed) })
-	c.node.add("rabbitmq_resident_memory_limit_bytes", "Memory that the node keeps under by blocking publishers.", func(n *node) float64 { return float64(n.MemLimit) })
-	c.node.add("rabbitmq_disk_space_available_bytes", "Free disk space.", func(n *node) float64 { return float64(n.DiskFree) })
-	c.node.add("rabbitmq_disk_space_available_limit_bytes", "Free space below which publishers are blocked.", func(n *node) float64 { return float64(n.DiskFreeLimit) })
-	c.node.add("rabbitmq_alarms_memory_used_watermark", "1 under the memory alarm.", func(n *node) float64 { return oneIf(n.MemAlarm) })
-	c.node.add("rabbitmq_alarms_free_disk_space_watermark", "1 under the disk alarm.", func(n *node) float64 { return oneIf(n.DiskFreeAlarm) })
-	c.node.add("warren_damaged_places", "Places in stored data that were found damaged.", func(n *node) float64 { return float64(len(n.Damage)) })
-
-	type objects = model.ObjectTotals
-	c.objects.add("rabbitmq_connections", "Open connections.", func(o *objects) float64 { return float64(o.Connections) })
-	c.objects.add("rabbitmq_channels", "Open channels.", func(o *objects) float64 { return float64(o.Channels) })
-	c.objects.add("rabbitmq_consumers", "Consumers.", func(o *objects) float64 { return float64(o.Consumers) })
-	c.objects.add("rabbitmq_queues", "Queues.", func(o *objects) float64 { return float64(o.Queues) })
-}
-
-func (c *collector) declareTraffic() {
-	c.traffic.labels = []string{"protocol"}
-	add := func(name, help string, m measure) {
-		c.traffic.add("rabbitmq_global_messages_"+name+"_total", help, func(r *reading) float64 { return float64(r[m]) })
-	}
-	add("received", "Messages received from publishers.", published)
-	add("confirmed", "Messages confirmed to publishers.", confirmed)
-	add("unroutable_returned", "Messages that reached no queue and went back to the publisher.", returned)
-	add("unroutable_dropped", "Messages that reached no queue and were dropped.", dropped)
-	add("delivered", "Messages delivered in any way.", handedOut)
-	add("delivered_consume_manual_ack", "Messages delivered to consumers that acknowledge.", delivered)
-	add("delivered_consume_auto_ack", "Messages delivered to consumers that do not acknowledge.", deliveredNoAck)
-	add("delivered_get_manual_ack", "Messages fetched, to be acknowledged.", got)
-	add("delivered_get_auto_ack", "Messages fetched, with no acknowledgement.", gotNoAck)
-	add("get_empty", "Fetches that found no message.", gotEmpty)
-	add("redelivered", "Messages delivered again.", redelivered)
-	add("acknowledged", "Messages acknowledged.", acked)
-}
-
-func (c *collector) declareQueues() {
-	type stats = queue.Stats
-	c.queues.labels = []string{"vhost", "queue"}
-	c.queues.add("rabbitmq_queue_messages", "Messages held.", func(s *stats) float64 { return float64(readQueue(s)[messages]) })
-	c.queues.add("rabbitmq_queue_messages_ready", "Messages ready for a consumer.", func(s *stats) float64 { return float64(s.Ready) })
-	c.queues.add("rabbitmq_queue_messages_unacked", "Messages with a consumer.", func(s *stats) float64 { return float64(s.Unacked) })
-	c.queues.add("rabbitmq_queue_messages_bytes", "Size of the bodies held.", func(s *stats) float64 { return float64(s.Bytes) })
-	c.queues.add("rabbitmq_queue_consumers", "Consumers of the queue.", func(s *stats) float64 { return float64(s.Consumers) })
-	c.queues.add("rabbitmq_queue_messages_published_total", "Messages put into the queue.", func(s *stats) float64 { return float64(s.Published) })
-	c.queues.add("warren_queue_messages_acked_total", "Messages acknowledged.", func(s *stats) float64 { return float64(s.Acked) })
-	c.queues.add("warren_queue_oldest_message_age_seconds", "Age of the oldest message, or 0.", func(s *stats) float64 { return oldestAge(s).Seconds() })
-
-	c.deaths.labels = []string{"vhost", "queue", "reason"}
-	c.deaths.add("warren_queue_messages_discarded_total", "Messages that died and went nowhere.", func(d *deathCount) float64 { return float64(d.discarded) })
-	c.deaths.add("warren_queue_messages_dead_lettered_total", "Messages dead-lettered.", func(d *deathCount) float64 { return float64(d.deadLettered) })
-
-	c.exchanges.labels = []string{"vhost", "exchange"}
-	c.exchanges.add("warren_exchange_messages_published_total", "Messages published to the exchange.", func(s *vhost.ExchangeStats) float64 { return float64(s.In) })
-	c.exchanges.add("warren_exchange_messages_unroutable_total", "Those that reached no queue.", func(s *vhost.ExchangeStats) float64 { return float64(s.Unroutable) })
-}
-
-// Describe describes nothing, which spares each scrape a check of every series.
-func (*collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c *collector) Collect(out chan<- prometheus.Metric) {
-	vhosts := c.broker.VHosts()
-	_, sum := c.census(vhosts, totalsOnly)
-	c.collectCluster(out)
-	c.objects.collect(out, &sum.objects)
-	c.traffic.collect(out, &sum.reading, "amqp091")
-	for _, v := range vhosts {
-		queues, exchanges := v.Contents()
-		for _, q := range queues {
-			stats := q.Stats()
-			c.queues.collect(out, &stats, v.Name(), queueName(q))
-			if q.IsStream() {
-				c.streams.collect(out, new(q.Bounds()), v.Name(), queueName(q))
-			}
-			for why := range queue.Reasons {
-				if count := (deathCount{stats.Discarded[why], stats.DeadLettered[why]}); count != (deathCount{}) {
-					c.deaths.collect(out, &count, v.Name(), queueName(q), why.String())
-				}
+func writeQueueMetrics(out *bufio.Writer, vhosts []*vhost.VHost) {
+	var (
+		queues  = slices.Concat(mapped(vhosts, (*vhost.VHost).Queues)...)
+		stats   = make([]labelled[queue.Stats], len(queues))
+		deaths  []labelled[deathCount]
+		streams []labelled[stream.Bounds]
+	)
+	for i, q := range queues {
+		def, s := q.Def(), q.Stats()
+		stats[i] = labelled[queue.Stats]{labels("queue", def.Name, "vhost", def.VHost), s}
+		if q.IsStream() {
+			streams = append(streams, labelled[stream.Bounds]{stats[i].labels, q.Bounds()})
+		}
+		for why := range queue.Reasons {
+			if count := (deathCount{s.Discarded[why], s.DeadLettered[why]}); count != (deathCount{}) {
+				deaths = append(deaths, labelled[deathCount]{labels("queue", def.Name, "reason", why.String(), "vhost", def.VHost), count})
 			}
 		}
-		c.collectGroups(out, v)
-		for _, x := range exchanges {
-			c.exchanges.collect(out, new(x.Stats()), v.Name(), exchangeName(x))
-		}
 	}
+	queueMetrics.write(out, stats...)
+	deathMetrics.write(out, deaths...)
+	streamMetrics.write(out, streams...)
+}
+
+var exchangeMetrics = metricSet[vhost.ExchangeStats]{
+	{"warren_exchange_messages_published_total", "Messages published to the exchange.", func(s *vhost.ExchangeStats) float64 { return float64(s.In) }},
+	{"warren_exchange_messages_unroutable_total", "Those that reached no queue.", func(s *vhost.ExchangeStats) float64 { return float64(s.Unroutable) }},
+}
+
+func writeExchangeMetrics(out *bufio.Writer, vhosts []*vhost.VHost) {
+	exchanges := slices.Concat(mapped(vhosts, (*vhost.VHost).Exchanges)...)
+	exchangeMetrics.write(out, mapped(exchanges, func(x *vhost.Exchange) labelled[vhost.ExchangeStats] {
+		return labelled[vhost.ExchangeStats]{labels("exchange", exchangeName(x), "vhost", x.Def().VHost), x.Stats()}
+	})...)
 }
