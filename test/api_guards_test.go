@@ -1,6 +1,7 @@
 package test
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,6 +12,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/prometheus/common/expfmt"
+	prometheus "github.com/prometheus/common/model"
 
 	"github.com/warren/warren/server"
 	"github.com/warren/warren/server/api/model"
@@ -136,4 +140,37 @@ func TestAPILogsChangesAndFailedSignIns(t *testing.T) {
 	} {
 		equal(t, text, strings.Count(string(log), text), want)
 	}
+}
+
+func TestAPIMetricsKeepAnyNameInItsLabel(t *testing.T) {
+	warrenOnly(t, "serves metrics on the management port")
+	m := setupManager(t)
+	const odd = `a"} 1 \n é\`
+	m.declare(odd, "\xff")
+	m.want(http.StatusNoContent, "PUT cluster-name", `{"name":"two\nlines"}`)
+	parser := expfmt.NewTextParser(prometheus.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(m.want(http.StatusOK, "GET /metrics", "").body))
+	must(t, err)
+	firstLabels := func(name string) (values []string) {
+		for _, series := range families[name].GetMetric() {
+			values = append(values, series.GetLabel()[0].GetValue())
+		}
+		return values
+	}
+	equal(t, "queues", firstLabels("rabbitmq_queue_messages"), []string{odd, `"\xff"`})
+	equal(t, "cluster", firstLabels("rabbitmq_identity_info"), []string{"two\nlines"})
+	equal(t, "type", families["warren_queue_messages_acked_total"].GetType().String(), "COUNTER")
+	equal(t, "encoding", m.with("Accept-Encoding", "gzip").want(http.StatusOK, "GET /metrics", "").header.Get("Content-Encoding"), "gzip")
+}
+
+func TestAPIRefusesAMethodThatAPathLacks(t *testing.T) {
+	warrenOnly(t, "words the refusal")
+	m := setupManager(t)
+	m.declare("q")
+	for request, allowed := range map[string]string{
+		"POST queues/$V/q": "GET, HEAD, PUT, DELETE", "DELETE queues/$V/": "GET, HEAD", "GET queues/$V/q/get": "POST", "PURGE overview": "GET, HEAD", "POST /": "GET, HEAD",
+	} {
+		equal(t, request, m.want(http.StatusMethodNotAllowed, request, "", `"method_not_allowed"`, allowed).header.Get("Allow"), allowed)
+	}
+	m.want(http.StatusNotFound, "PURGE nothing", "")
 }

@@ -69,17 +69,21 @@ func bindingsTo(q *vhost.Queue) []vhost.BindingDef {
 }
 
 func (c *call) replyBindings(defs []vhost.BindingDef) error {
-	return list(c, mapped(defs, viewBinding))
+	return listing[vhost.BindingDef, model.Binding]{
+		sources: defs,
+		name:    func(vhost.BindingDef) string { return "" },
+		view:    func(def vhost.BindingDef, _ window) model.Binding { return viewBinding(def) },
+	}.reply(c)
 }
 
 func listBindings(c *call) error {
-	var defs []vhost.BindingDef
+	var bySource [][]vhost.BindingDef
 	for _, v := range c.vhosts(c.sees) {
 		for _, x := range v.Exchanges() {
-			defs = append(defs, bindingsFrom(v, x)...)
+			bySource = append(bySource, bindingsFrom(v, x))
 		}
 	}
-	return c.replyBindings(defs)
+	return c.replyBindings(slices.Concat(bySource...))
 }
 
 func listBindingsFrom(c *call) error {

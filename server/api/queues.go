@@ -86,7 +86,7 @@ func (c *call) queueKeys() map[string]func(*vhost.Queue) float64 {
 	return map[string]func(*vhost.Queue) float64{
 		"messages": level(messages), "messages_ready": level(messagesReady), "messages_unacknowledged": level(messagesUnacked),
 		"message_stats.publish_details.rate": rate(published), "message_stats.deliver_get_details.rate": rate(handedOut),
-		"message_stats.ack_details.rate": rate(acked),
+		"message_stats.ack_details.rate": rate(acked), "consumers": func(q *vhost.Queue) float64 { return float64(q.Stats().Consumers) },
 	}
 }
 

@@ -80,14 +80,46 @@ func (a *API) router(routes []route, identify identifier, ui http.Handler) http.
 			c.audit(rt, answer.status, err)
 		})
 	}
-	mux.NotFound(func(w http.ResponseWriter, r *http.Request) {
-		if ui == nil || strings.HasPrefix(r.URL.Path, "/api/") {
+	// chi takes a method that it does not know for a wrong one, whatever the path.
+	unrouted := func(w http.ResponseWriter, r *http.Request) {
+		switch allowed := allowedMethods(mux, r); {
+		case allowed != nil:
+			refuseMethod(w, r, allowed)
+		case ui == nil || strings.HasPrefix(r.URL.Path, "/api/"):
 			errNotFound.write(w, r)
-			return
+		case r.Method != get && r.Method != head:
+			refuseMethod(w, r, []string{get, head})
+		default:
+			ui.ServeHTTP(w, r)
 		}
-		ui.ServeHTTP(w, r)
-	})
+	}
+	mux.NotFound(unrouted)
+	mux.MethodNotAllowed(unrouted)
 	return mux
+}
+
+// allowedMethods returns those that have a route at the path of a request.
+func allowedMethods(mux *chi.Mux, r *http.Request) (allowed []string) {
+	for _, method := range []string{get, head, put, post, del} {
+		if mux.Match(chi.NewRouteContext(), routedAs(method), chi.RouteContext(r.Context()).RoutePath) {
+			allowed = append(allowed, method)
+		}
+	}
+	return allowed
+}
+
+// routedAs has GET's handlers answer HEAD, whose body net/http drops.
+func routedAs(method string) string {
+	if method == head {
+		return get
+	}
+	return method
+}
+
+func refuseMethod(w http.ResponseWriter, r *http.Request, allowed []string) {
+	list := strings.Join(allowed, ", ")
+	w.Header().Set("Allow", list)
+	failure{http.StatusMethodNotAllowed, "method_not_allowed", "this path takes only " + list + ": check the method, and that no name is missing from the path"}.write(w, r)
 }
 
 // routeAsSent has a path split before it is decoded, since names hold slashes.
@@ -96,9 +128,7 @@ func routeAsSent(next http.Handler) http.Handler {
 		routing := chi.RouteContext(r.Context())
 		// EscapedPath alone would decode %2F in a path that also has, say, a bare '|'.
 		routing.RoutePath = cmp.Or(strings.TrimSuffix(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()), "/"), "/")
-		if r.Method == http.MethodHead {
-			routing.RouteMethod = http.MethodGet
-		}
+		routing.RouteMethod = routedAs(r.Method)
 		next.ServeHTTP(w, r)
 	})
 }

@@ -31,7 +31,7 @@ var (
 	founder     = access{tag: auth.Administrator}
 )
 
-const get, put, post, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete
+const get, head, put, post, del = http.MethodGet, http.MethodHead, http.MethodPut, http.MethodPost, http.MethodDelete
 
 var probes = []route{
 	{get, "/healthz", anyone, live},
