@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/vhost"
 )
 
@@ -225,4 +226,30 @@ func TestKafkaServesFiveThousandPartitions(t *testing.T) {
 		seen[r.Partition] = true
 	}
 	equal(t, "partitions with a record", len(seen), len(records))
+}
+
+// Without its configs, a compacted topic would come back as one that the policy empties.
+func TestKafkaTopicSurvivesExportAndImport(t *testing.T) {
+	m := setupManager(t)
+	warrenOnly(t, "speaks Kafka")
+	in := func(vhost string) *kafkaClient {
+		return m.dialKafka(m.embedded.KafkaAddr, saslAs(vhost+":guest", "guest"))
+	}
+	from, other := in(m.vhost), m.newVHost()
+	m.want(201, "PUT /api/policies/"+m.vhost+"/short", `{"pattern": "^accounts", "definition": {"max-age": "1h"}}`)
+	from.create("accounts", 3, "cleanup.policy=compact", "retention.ms=-1")
+	from.create("plain", 1)
+	file := toJSON(t, ask[model.Definitions](m, "GET /api/definitions/"+m.vhost, ""))
+
+	m.want(400, "POST /api/definitions/"+other, strings.ReplaceAll(file, "compact", "tidy"), "accounts-0", "cleanup.policy")
+	m.want(204, "POST /api/definitions/"+other, file)
+	to := in(other)
+	to.wantPartitions("accounts", 3)
+	for _, topic := range []string{"accounts", "plain"} {
+		equal(t, "the configs of "+topic, to.configs(topic), from.configs(topic))
+	}
+
+	must(t, to.alter("plain", kadm.AlterConfig{Name: "retention.ms", Value: new("-1")}))
+	m.want(204, "POST /api/definitions/"+other, file)
+	equal(t, "a config that was set since", to.configs("plain")["retention.ms"], "-1 set")
 }

@@ -181,6 +181,9 @@ func (in *importer) queue(def *QueueDef) error {
 	if err := def.check(cmp.Or(vhost.DefaultQueueType, in.queueType)); err != nil || in.findQueue(def.VHost, def.Name) != nil {
 		return err
 	}
+	if err := in.change.importKafkaSettings(def); err != nil {
+		return err
+	}
 	in.queues[def.resource()] = def
 	in.queueCounts[def.VHost]++
 	return in.planQueue(in.change, *def, count)

@@ -42,7 +42,7 @@ func (b *Broker) updateNoWait(plan func(*change) error) error {
 		*c.ready = ready
 	}
 	if b.apply(&c); data != nil {
-		b.snapshot = nil
+		b.snapshot.outdate(&c)
 	}
 	if c.then != nil {
 		c.then()

@@ -34,8 +34,8 @@ type Broker struct {
 	// changing serialises changes. Its holder may read all definitions, of the
 	// vhosts too, without their locks.
 	changing    sync.Mutex
-	serving     bool                   // definitions may change, which they do not in recovery or on a follower
-	snapshot    func() ([]byte, error) // of the definitions, until they change
+	serving     bool // definitions may change, which they do not in recovery or on a follower
+	snapshot    snapshot
 	absent      absentees
 	producerIDs idRange
 	queueType   QueueType // where neither a queue nor its vhost names one
@@ -225,7 +225,11 @@ func (b *Broker) Parameters() []Parameter {
 func (b *Broker) Export() Definitions {
 	b.changing.Lock()
 	defer b.changing.Unlock()
-	return b.export(false)
+	d := b.export(false)
+	for i, def := range d.Queues {
+		d.Queues[i] = b.vhosts[def.VHost].queues[def.Name].exported()
+	}
+	return d
 }
 
 func (b *Broker) export(exclusive bool) Definitions {
@@ -251,30 +255,4 @@ func (b *Broker) export(exclusive bool) Definitions {
 		}
 	}
 	return d
-}
-
-// stored is the broker as its store sees it.
-type stored struct{ *Broker }
-
-func (s stored) Apply(data []byte) error {
-	c, err := decodeChange(data)
-	if err == nil {
-		s.changing.Lock()
-		defer s.changing.Unlock()
-		s.created, s.snapshot = true, nil
-		s.apply(&c)
-	}
-	return err
-}
-
-func (s stored) Snapshot(cut func()) ([]byte, error) {
-	s.changing.Lock()
-	cut()
-	if s.snapshot == nil {
-		all := change{Put: s.export(true), Topics: s.exportTopics(), Uses: s.uses()}
-		s.snapshot = sync.OnceValues(func() ([]byte, error) { return all.encode(s.store.Replicated()) })
-	}
-	encode := s.snapshot
-	s.changing.Unlock()
-	return encode()
 }

@@ -85,6 +85,8 @@ type QueueDef struct {
 	AutoDelete  bool        `cbor:",omitempty"`
 	Exclusive   bool        `cbor:",omitempty"`
 	Arguments   field.Table `cbor:",omitempty"`
+	// Kafka is set only in what [Broker.Export] returns and [Broker.Put] is given.
+	Kafka *KafkaSettings `cbor:",omitempty"`
 	// The broker assigns these.
 	Type  QueueType
 	ID    queue.ID
@@ -143,15 +145,11 @@ func (c change) encode(transientToo bool) ([]byte, error) {
 	return data, err
 }
 
-func decodeChange(data []byte) (change, error) { return decode[change](data) }
-
 // DecodeDefinitions reads definitions in CBOR, as another node has encoded them.
-func DecodeDefinitions(data []byte) (Definitions, error) { return decode[Definitions](data) }
+func DecodeDefinitions(data []byte) (d Definitions, err error) {
+	err = decoder.Unmarshal(data, &d)
+	return d, err
+}
 
 // AMQP names are any bytes, and the options are valid.
 var decoder, _ = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode()
-
-func decode[T change | Definitions](data []byte) (value T, err error) {
-	err = decoder.Unmarshal(data, &value)
-	return value, err
-}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -167,7 +168,7 @@ func TestPartitionsOfAVHostAreBounded(t *testing.T) {
 	n := mustOpen(t, smallFiles(memfs.New()))
 	defer n.mustStop(t)
 	err := n.try(true, func(c *change) error {
-		c.Topics.Configs = make([]streamConfigDef, maxTopicStreams-1)
+		c.Topics.Configs = make([]kafkaSettingsDef, maxTopicStreams-1)
 		return n.planPartitions(c, "t", 0, 2, streamModel{})
 	})
 	if !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), "partitions in all") {
@@ -197,5 +198,30 @@ func TestRepeatsInACommitMakeNoRoomForOffsets(t *testing.T) {
 func TestRefusalQuotesOnlyTheStartOfALongTopicName(t *testing.T) {
 	if err := checkTopicName(strings.Repeat("x", 32<<10)); err == nil || len(err.Error()) > 1000 {
 		t.Errorf("got %.100v...", err)
+	}
+}
+
+func TestCommitDoesNotMakeACheckpointEncodeTheQueuesAgain(t *testing.T) {
+	const queues = 2000
+	var defs []QueueDef
+	for i := range queues {
+		defs = append(defs, durableQueue(strconv.Itoa(i), `{}`))
+	}
+	n := mustOpen(t, smallFiles(memfs.New()), defs...)
+	defer n.mustStop(t)
+	topic, err := n.CreateTopic(NewTopic{Name: "t", Partitions: 1})
+	must(t, err)
+	allocated := func() (total uint64, size int) {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		data, err := stored{n.Broker}.Snapshot(func() {})
+		must(t, err)
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc, len(data)
+	}
+	_, empty := allocated()
+	must(t, n.CommitOffsets("g", []Commit{{Stream: topic.first(), Offset: 1}}))
+	if total, size := allocated(); size <= empty || total > 4*uint64(size) {
+		t.Errorf("a snapshot went from %d to %d bytes with a commit, and allocated %d", empty, size, total)
 	}
 }

@@ -43,7 +43,7 @@ func (s *Session) CreateTopic(spec NewTopic) (made *Topic, err error) {
 	if err := cmp.Or(checkTopicName(spec.Name), checkPartitionCount(spec.Partitions), invalid); err != nil {
 		return nil, err
 	}
-	model := streamModel{field.Table(nil).Append(queueType.argument, field.String(Stream)), streamConfig{Weekly: true, Values: configs}}
+	model := streamModel{field.Table(nil).Append(queueType.argument, field.String(Stream)), KafkaSettings{Weekly: true, Values: configs}}
 	err = s.try(spec.DryRun, func(c *change) error {
 		if t := s.vhost.topic(spec.Name); t != nil {
 			_, hidden := s.visible(spec.Name, t)
@@ -61,7 +61,7 @@ func (s *Session) CreateTopic(spec NewTopic) (made *Topic, err error) {
 // streamModel is what the new streams of a topic are like.
 type streamModel struct {
 	arguments field.Table
-	config    streamConfig
+	config    KafkaSettings
 }
 
 func (s *Session) needFreeName(name string) error {
@@ -79,7 +79,7 @@ func (s *Session) planStream(c *change, name string, model streamModel) error {
 	if len(s.vhost.topics.configs)+len(c.Topics.Configs) >= maxTopicStreams {
 		return refuse(ErrInvalid, "the topics of vhost '%s' can have at most %d partitions in all", def.VHost, maxTopicStreams)
 	}
-	c.Topics.Configs = append(c.Topics.Configs, streamConfigDef{def.VHost, name, model.config})
+	c.Topics.Configs = append(c.Topics.Configs, kafkaSettingsDef{def.VHost, name, model.config})
 	return s.broker.planQueue(c, def, len(s.vhost.queues)+len(c.Put.Queues))
 }
 
@@ -194,7 +194,7 @@ func (s *Session) ConfigureTopic(name string, dryRun bool, edit func(configs map
 		}
 		config.Values, err = checkTopicConfigs(values)
 		for q := range t.streams {
-			c.Topics.Configs = append(c.Topics.Configs, streamConfigDef{q.def.VHost, q.def.Name, config})
+			c.Topics.Configs = append(c.Topics.Configs, kafkaSettingsDef{q.def.VHost, q.def.Name, config})
 		}
 		return err
 	})

@@ -22,10 +22,10 @@ const (
 	maxConfigLength = 100
 )
 
-// streamConfig is what Kafka clients have set on a stream. Its map is never changed in place.
-type streamConfig struct {
+// KafkaSettings are what Kafka clients have set on a stream. The map is never changed in place.
+type KafkaSettings struct {
 	Weekly bool              `cbor:",omitempty"` // it has Kafka's default retention
-	Values map[string]string `cbor:",omitempty"`
+	Values map[string]string `cbor:",omitempty"` // topic configs, by Kafka's names
 }
 
 // TopicConfig is the value in effect of one of a topic's configs.
@@ -161,7 +161,7 @@ func checkTopicConfigs(configs map[string]string) (map[string]string, error) {
 		o, known := topicOptions[name]
 		value := strings.TrimSpace(configs[name])
 		if !known {
-			return nil, refuse(ErrTopicConfig, "the topic config %q is not supported", name)
+			return nil, refuse(ErrTopicConfig, "the topic config %.100q is not supported: leave it out", name)
 		}
 		if len(value) > maxConfigLength || !o.apply(new(stream.Settings), value) {
 			return nil, refuse(ErrTopicConfig, "invalid %s: expected %s, got %.100q", name, o.expected, value)
@@ -171,7 +171,31 @@ func checkTopicConfigs(configs map[string]string) (map[string]string, error) {
 	return checked, nil
 }
 
-func (q *Queue) streamConfig() streamConfig {
+// exported returns the queue's definition with its Kafka settings. The caller holds Broker.changing.
+func (q *Queue) exported() QueueDef {
+	def := q.def
+	if settings, ok := q.vhost.topics.configs[q]; ok {
+		def.Kafka = new(settings)
+	}
+	return def
+}
+
+// importKafkaSettings moves them from the definition of a new queue to the change.
+func (c *change) importKafkaSettings(def *QueueDef) error {
+	given := def.Kafka
+	if given == nil {
+		return nil
+	}
+	if def.Type != Stream {
+		return refuse(ErrInvalid, "kafka: only a stream has these settings: remove them, or set %s to %s", queueType.argument, Stream)
+	}
+	values, err := checkTopicConfigs(given.Values)
+	c.Topics.Configs = append(c.Topics.Configs, kafkaSettingsDef{def.VHost, def.Name, KafkaSettings{given.Weekly, values}})
+	def.Kafka = nil
+	return err
+}
+
+func (q *Queue) kafkaSettings() KafkaSettings {
 	q.vhost.topics.mu.RLock()
 	defer q.vhost.topics.mu.RUnlock()
 	return q.vhost.topics.configs[q]
@@ -182,7 +206,7 @@ func (q *Queue) overrideStream(s *stream.Settings) {
 	if topic, _, shared := q.place(); shared {
 		s.Exchange = topic
 	}
-	config := q.streamConfig()
+	config := q.kafkaSettings()
 	if config.Weekly && s.MaxAge < 0 {
 		s.MaxAge = week
 	}
@@ -225,7 +249,7 @@ func (t *Topic) Configs() (all []TopicConfig) {
 	if q == nil {
 		return nil
 	}
-	settings, values := q.StreamSettings(), q.streamConfig().Values
+	settings, values := q.StreamSettings(), q.kafkaSettings().Values
 	for _, name := range slices.Sorted(maps.Keys(topicOptions)) {
 		value, set := values[name]
 		o := topicOptions[name]

@@ -7,20 +7,26 @@ import (
 )
 
 // topicChange is the part of a [change] that concerns what Kafka clients keep in
-// the broker. It is no part of [Definitions], which people export and import.
+// the broker. Of that, only the configs are exported with [Definitions].
 // The names of its fields, and of those below, are part of the stored format.
 type topicChange struct {
-	Configs []streamConfigDef `cbor:",omitempty"`
-	Pins    []pinDef          `cbor:",omitempty"`
-	Forget  []groupDef        `cbor:",omitempty"`
-	Commit  []groupDef        `cbor:",omitempty"`
+	Configs []kafkaSettingsDef `cbor:",omitempty"`
+	Pins    []pinDef           `cbor:",omitempty"`
+
+	// These are the clients' progress. A change that has any of it has nothing else.
+	Forget []groupDef `cbor:",omitempty"`
+	Commit []groupDef `cbor:",omitempty"`
 	// ProducerIDs is above every producer id that may have been handed out.
 	ProducerIDs int64 `cbor:",omitempty"`
 }
 
-type streamConfigDef struct {
+func (c *topicChange) isProgress() bool {
+	return c.Forget != nil || c.Commit != nil || c.ProducerIDs > 0
+}
+
+type kafkaSettingsDef struct {
 	VHost, Stream string
-	Config        streamConfig
+	Config        KafkaSettings
 }
 
 // pinDef is what a super stream was when it lost a stream, which its bindings no longer tell.
@@ -37,7 +43,7 @@ type topicState struct {
 	// Reading takes either.
 	mu      sync.RWMutex
 	known   map[string]*Topic // those looked up since streams last came or went
-	configs map[*Queue]streamConfig
+	configs map[*Queue]KafkaSettings
 	offsets offsetTable
 
 	// Broker.changing alone guards these.
@@ -46,7 +52,7 @@ type topicState struct {
 }
 
 func (t *topicState) init() {
-	t.known, t.configs, t.pins = map[string]*Topic{}, map[*Queue]streamConfig{}, map[*Exchange]pinDef{}
+	t.known, t.configs, t.pins = map[string]*Topic{}, map[*Queue]KafkaSettings{}, map[*Exchange]pinDef{}
 	t.offsets = offsetTable{byGroup: map[string]map[*Queue]position{}, byStream: map[*Queue]map[string]struct{}{}}
 }
 
@@ -161,18 +167,25 @@ func (d *Definitions) noteTopics(vhosts map[string]bool) {
 	}
 }
 
-// exportTopics returns what makes the present state from nothing. The caller holds changing.
-func (b *Broker) exportTopics() topicChange {
-	all := topicChange{ProducerIDs: b.producerIDs.end}
+// exportTopics returns all configs and pins. The caller holds changing.
+func (b *Broker) exportTopics() (all topicChange) {
 	for _, v := range b.vhosts {
 		for q, config := range v.topics.configs {
 			if v.queues[q.def.Name] == q {
-				all.Configs = append(all.Configs, streamConfigDef{v.name, q.def.Name, config})
+				all.Configs = append(all.Configs, kafkaSettingsDef{v.name, q.def.Name, config})
 			}
 		}
 		for _, pin := range v.topics.pins {
 			all.Pins = append(all.Pins, pin)
 		}
+	}
+	return all
+}
+
+// exportProgress returns all offsets, and how far producer ids have come. The caller holds changing.
+func (b *Broker) exportProgress() topicChange {
+	all := topicChange{ProducerIDs: b.producerIDs.end}
+	for _, v := range b.vhosts {
 		all.Commit = v.exportOffsets(all.Commit)
 	}
 	return all

@@ -122,7 +122,9 @@ func (p *parser) readTopology() {
 	})
 	section(p, "queues", p.file.Queues, model.QueueDefinition{Durable: true}, nil, func(q model.QueueDefinition) error {
 		err := p.place(&q.VHost)
-		p.Queues = append(p.Queues, queueDef(q))
+		def := queueDef(q)
+		def.Kafka = (*vhost.KafkaSettings)(q.Kafka)
+		p.Queues = append(p.Queues, def)
 		return err
 	})
 	section(p, "exchanges", p.file.Exchanges, model.ExchangeDefinition{Durable: true}, []string{"name", "type"}, func(x model.ExchangeDefinition) error {

@@ -1659,6 +1659,13 @@ components:
         durable: {type: boolean}
         auto_delete: {type: boolean}
         arguments: {type: object}
+        kafka: {$ref: "#/components/schemas/KafkaSettings"}
+    KafkaSettings:
+      type: object
+      description: What Kafka clients have set on a stream. Only in a file of definitions.
+      properties:
+        default_retention: {type: boolean, description: It keeps records for 7 days unless something else sets an age.}
+        configs: {type: object, additionalProperties: {type: string}}
     QueueName:
       type: object
       properties:

@@ -17,7 +17,10 @@ func queueDefinition(def vhost.QueueDef) model.QueueDefinition {
 	if arguments.Get(queueTypeArgument) == nil {
 		arguments = slices.Grow(slices.Clip(arguments), 32).Append(queueTypeArgument, field.String(def.Type))
 	}
-	return model.QueueDefinition{Name: def.Name, VHost: def.VHost, Durable: model.Bool(def.Durable), AutoDelete: model.Bool(def.AutoDelete), Arguments: arguments}
+	return model.QueueDefinition{
+		Name: def.Name, VHost: def.VHost, Durable: model.Bool(def.Durable), AutoDelete: model.Bool(def.AutoDelete), Arguments: arguments,
+		Kafka: (*model.KafkaSettings)(def.Kafka),
+	}
 }
 
 func queueDef(given model.QueueDefinition) vhost.QueueDef {

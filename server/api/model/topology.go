@@ -4,11 +4,18 @@ import "github.com/warren/warren/internal/field"
 
 // QueueDefinition declares a queue.
 type QueueDefinition struct {
-	Name       string      `json:"name"`
-	VHost      string      `json:"vhost,omitempty"`
-	Durable    Bool        `json:"durable"`
-	AutoDelete Bool        `json:"auto_delete"`
-	Arguments  field.Table `json:"arguments"`
+	Name       string         `json:"name"`
+	VHost      string         `json:"vhost,omitempty"`
+	Durable    Bool           `json:"durable"`
+	AutoDelete Bool           `json:"auto_delete"`
+	Arguments  field.Table    `json:"arguments"`
+	Kafka      *KafkaSettings `json:"kafka,omitempty"` // only in a file of definitions
+}
+
+// KafkaSettings are what Kafka clients have set on a stream.
+type KafkaSettings struct {
+	Weekly bool              `json:"default_retention"`
+	Values map[string]string `json:"configs,omitempty"`
 }
 
 // Queue is a queue as it is now.
