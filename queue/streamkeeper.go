@@ -68,6 +68,7 @@ func (k *keeper) tendStreams() {
 			}
 		}
 		q.applyRetention(now)
+		log.ThinProducers(now)
 		if log.CompactionDue(now) {
 			dirty = append(dirty, log)
 		}

@@ -1,12 +1,5 @@
 package stream
 
-import (
-	"runtime"
-)
-
-// inflating bounds how many producers' batches are in memory decompressed.
-var inflating = make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))
-
 // Accept checks one batch as a Kafka producer sent it, and returns what is to be
 // stored, in pooled memory. That has the true largest time, and no envelopes,
 // since a copied one would be stale and a forged one could name any user.

@@ -23,7 +23,8 @@ func (l *Log) Capture(now int64) *State {
 	l.settle()
 	l.segments = slices.DeleteFunc(l.segments, func(s segment) bool { return s.End <= l.start })
 	l.dropTail(sort.Search(l.durable, func(i int) bool { return l.tail[i].End() > l.start }))
-	return &State{Start: l.start, Next: l.next, LastBatch: l.lastBatch, Cleaned: l.cleaning.upTo, Producers: l.producers.capture(now)}
+	l.forgetProducers(now, producerAge)
+	return &State{Start: l.start, Next: l.next, LastBatch: l.lastBatch, Cleaned: l.cleaning.upTo, Producers: l.producers.clone()}
 }
 
 // Complete writes what was captured, which has to be durable by now, and lists
@@ -58,7 +59,7 @@ func (l *Log) Restore(s *State) {
 	l.start, l.end, l.next, l.lastBatch = s.Start, s.Next, s.Next, s.LastBatch
 	l.segments, l.openedAt, l.cleaning.upTo = s.Segments, s.OpenedAt, s.Cleaned
 	for _, p := range s.Producers {
-		l.producers.add(&p)
+		l.addProducer(&p)
 	}
 	l.recount()
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"runtime"
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
@@ -17,6 +18,10 @@ import (
 
 // MaxInflated is the most that the records of one batch may decompress to.
 const MaxInflated = 64 << 20
+
+// inflating bounds how many batches producers and cursors are working on
+// decompressed. Its holder waits for nothing else.
+var inflating = make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))
 
 type codec uint8
 

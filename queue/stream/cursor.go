@@ -6,6 +6,10 @@ import (
 	"github.com/warren/warren/internal/buffer"
 )
 
+// maxHeld bounds the batches that all paused cursors keep. One that finds no room
+// reads its batch again, which is slower, but depends on no other reader.
+const maxHeld = 256 << 20
+
 // cursor walks the records of a log. If retention overtakes it, it goes on at the start.
 type cursor struct {
 	log      *Log
@@ -14,6 +18,8 @@ type cursor struct {
 
 	data, rest []byte // pooled, and its batches that have not been opened
 	records    Records
+	inflating  bool  // it has a place in the channel of that name
+	held       int64 // as counted in Dir.held
 }
 
 // load reads more batches, and reports whether there were any.
@@ -47,27 +53,59 @@ func (c *cursor) next(r *Record, since int64) (bool, error) {
 		if c.records.batch != nil {
 			c.offset = max(c.offset, c.records.batch.End())
 			c.records.Close()
+			c.stopInflating()
 		}
 		b, more := First(c.rest)
 		if !more {
 			return false, nil
 		}
-		var err error
 		if b.maxTime() < since {
 			c.records.batch = b
-		} else if c.records, err = b.Records(); err != nil {
-			c.records = Records{}
+		} else if err := c.open(b); err != nil {
 			return false, err
 		}
 		c.rest = c.rest[len(b):]
 	}
 }
 
+func (c *cursor) open(b Batch) (err error) {
+	if b.codec() != uncompressed {
+		inflating <- struct{}{}
+		c.inflating = true
+	}
+	if c.records, err = b.Records(); err != nil {
+		c.records = Records{}
+		c.stopInflating()
+	}
+	return err
+}
+
+func (c *cursor) stopInflating() {
+	if c.inflating {
+		<-inflating
+		c.inflating = false
+	}
+}
+
+// pause precedes a wait of any length.
+func (c *cursor) pause() {
+	size := int64(cap(c.data) + cap(c.records.inflated))
+	growth := size - c.held
+	if c.held = size; growth != 0 && c.log.dir.held.Add(growth) > maxHeld {
+		c.release()
+	}
+	c.stopInflating()
+}
+
 // release gives back the memory. The cursor keeps its place.
 func (c *cursor) release() {
 	c.records.Close()
 	buffer.Bytes.Put(c.data)
-	c.data, c.rest = nil, nil
+	c.stopInflating()
+	if c.held > 0 {
+		c.log.dir.held.Add(-c.held)
+	}
+	c.data, c.rest, c.held = nil, nil, 0
 }
 
 // walk visits records from one offset to another, until visit returns false.

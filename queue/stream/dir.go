@@ -37,12 +37,15 @@ type Journal interface {
 	Notify(journal.Index, journal.Waiter)
 }
 
-// Dir is the files of all logs in a directory.
+// Dir is the files of all logs in a directory, and the limits that they share.
 type Dir struct {
 	fs      vfs.FS
 	journal Journal
 	damaged func(vfs.Damage) error
 	reads   chan struct{}
+
+	producers atomic.Int64 // that the logs remember
+	held      atomic.Int64 // bytes of the batches that paused cursors are in
 
 	// mu guards the fields below. It is a leaf.
 	mu    sync.Mutex

@@ -97,7 +97,7 @@ func (l *Log) push(b Batch, index journal.Index) {
 	l.memory += footprint(b)
 	l.kept.records += b.count()
 	l.kept.bytes += int64(len(b))
-	l.producers.note(b)
+	l.noteProducer(b)
 }
 
 func footprint(b Batch) int64 {
@@ -175,7 +175,8 @@ func (l *Log) Usage() Usage {
 // that does not ask for the log; one that is under way can still finish.
 func (l *Log) Close() {
 	l.mu.Lock()
-	l.closed = true
+	l.dir.producers.Add(-int64(len(l.producers)))
+	l.closed, l.producers = true, nil
 	l.announceAndUnlock()
 }
 

@@ -298,3 +298,58 @@ func TestReadersMissNothingWhileFilesAreReplaced(t *testing.T) {
 		t.Fatalf("damage: %v", r.damage)
 	}
 }
+
+func TestProducersOfAllLogsAreBounded(t *testing.T) {
+	r := newRig(t, func(*Settings) {})
+	const others = maxAllProducers - 2
+	r.dir.producers.Store(others)
+	produce := func(id int64, sequence int32, want error) {
+		t.Helper()
+		if _, err := r.produce(id, 0, sequence, 1); !errors.Is(err, want) {
+			t.Fatalf("producer %d: got %v, want %v", id, err, want)
+		}
+	}
+	produce(1, 0, nil)
+	produce(2, 0, nil)
+	r.ThinProducers(1)
+	produce(3, 0, ErrProducers)
+	produce(2, 1, nil)
+	r.ThinProducers(2 + crowdedAge)
+	produce(3, 0, nil)
+	produce(2, 5, ErrSequence) // it was not silent, and is remembered
+	if r.Close(); r.dir.producers.Load() != others {
+		t.Errorf("a deleted log still counts for %d", r.dir.producers.Load()-others)
+	}
+}
+
+func TestReadersThatAreBehindHoldBoundedMemory(t *testing.T) {
+	const records, room = 8, 3 << 20
+	r := newRig(t, func(*Settings) {})
+	r.add(build(t, zstdCodec, slices.Repeat([]Record{{Value: make([]byte, 100<<10)}}, records)...))
+	r.sync()
+	r.dir.held.Store(maxHeld - room)
+	var readers [20]*Reader
+	for i := range readers {
+		readers[i] = r.NewReader(Reading{}, 4<<10)
+	}
+	for want := range int64(records) {
+		held := 0
+		for _, reader := range readers {
+			messages, _, err := reader.Read()
+			must(t, err)
+			if offset, _, rest := messages.Cut(); offset != want || len(rest) > 0 {
+				t.Fatalf("got offset %d and %d more bytes, want %d alone", offset, len(rest), want)
+			}
+			held += cap(reader.data) + cap(reader.records.inflated)
+		}
+		if held == 0 || held > room {
+			t.Fatalf("the readers hold %d bytes, and have room for %d", held, room)
+		}
+	}
+	for _, reader := range readers {
+		reader.Release()
+	}
+	if left := r.dir.held.Load() - (maxHeld - room); left != 0 {
+		t.Errorf("%d bytes are still counted", left)
+	}
+}

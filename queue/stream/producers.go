@@ -13,6 +13,10 @@ const (
 	maxProducers = 4096
 	// producerAge is how long, in milliseconds, a silent producer is remembered.
 	producerAge = 24 * 60 * 60 * 1000
+	// maxAllProducers is how many all logs remember together, in about 250 MB. From
+	// half of that on, they do so for crowdedAge, which outlasts clients' retries.
+	maxAllProducers = 1_000_000
+	crowdedAge      = 15 * 60 * 1000
 )
 
 func (b Batch) producer() int64 { return b.int64(atProducer) }
@@ -28,7 +32,7 @@ type producer struct {
 	ID      int64
 	Epoch   int16
 	Batches []Stored // oldest first; never empty
-	SeenAt  int64    // the time of the first checkpoint after the last of them
+	SeenAt  int64    // when housekeeping first saw the last of them
 }
 
 // Stored is where a producer's batch went.
@@ -59,7 +63,11 @@ func (l *Log) Vet(b Batch) (earlier Stored, repeated bool, err error) {
 	defer l.mu.Unlock()
 	p := l.producers[b.producer()]
 	if p == nil {
-		return earlier, false, nil
+		if b.producer() >= 0 && len(l.producers) < maxProducers && l.dir.producers.Load() >= maxAllProducers {
+			err = refuse(ErrProducers, "the broker remembers %d, counting one for each partition, until they have been silent for %d minutes: "+
+				"keep a producer open in place of making one for each record", maxAllProducers, crowdedAge/60_000)
+		}
+		return earlier, false, err
 	}
 	var expected int32
 	if b.epoch() < p.Epoch {
@@ -78,14 +86,16 @@ func (l *Log) Vet(b Batch) (earlier Stored, repeated bool, err error) {
 	return earlier, false, err
 }
 
-func (ps *producers) note(b Batch) {
+// noteProducer remembers a batch that the log has taken. The caller holds mu, as
+// for the two functions below.
+func (l *Log) noteProducer(b Batch) {
 	if b.producer() < 0 {
 		return
 	}
-	p := (*ps)[b.producer()]
+	p := l.producers[b.producer()]
 	if p == nil {
 		p = &producer{ID: b.producer()}
-		ps.add(p)
+		l.addProducer(p)
 	}
 	// A gap means that the leader had forgotten the producer.
 	if len(p.Batches) > 0 && (p.Epoch != b.epoch() || b.sequence() != p.nextSequence()) {
@@ -96,33 +106,53 @@ func (ps *producers) note(b Batch) {
 	p.Epoch, p.Batches, p.SeenAt = b.epoch(), append(p.Batches, b.Stored()), 0
 }
 
-func (ps *producers) add(p *producer) {
-	if *ps == nil {
-		*ps = producers{}
+func (l *Log) addProducer(p *producer) {
+	if l.producers == nil {
+		l.producers = producers{}
 	}
-	if len(*ps) >= maxProducers {
+	if len(l.producers) < maxProducers {
+		l.dir.producers.Add(1)
+	} else {
 		var oldest *producer
-		for _, other := range *ps {
+		for _, other := range l.producers {
 			if oldest == nil || other.latest().Offset < oldest.latest().Offset {
 				oldest = other
 			}
 		}
-		delete(*ps, oldest.ID)
+		delete(l.producers, oldest.ID)
 	}
-	(*ps)[p.ID] = p
+	l.producers[p.ID] = p
 }
 
-// capture forgets the producers that have long been silent, and copies the rest.
-func (ps producers) capture(now int64) (all []producer) {
-	for id, p := range ps {
+// forgetProducers drops those that have been silent for longer than age.
+func (l *Log) forgetProducers(now, age int64) {
+	for id, p := range l.producers {
 		if p.SeenAt == 0 {
 			p.SeenAt = now
 		}
-		if now-p.SeenAt > producerAge {
-			delete(ps, id)
-		} else {
-			all = append(all, producer{ID: id, Epoch: p.Epoch, Batches: slices.Clone(p.Batches), SeenAt: p.SeenAt})
+		if now-p.SeenAt > age {
+			delete(l.producers, id)
+			l.dir.producers.Add(-1)
 		}
+	}
+	if len(l.producers) == 0 {
+		l.producers = nil // a map does not shrink
+	}
+}
+
+// ThinProducers forgets silent producers early, if all logs together have many.
+// It is to be called regularly.
+func (l *Log) ThinProducers(now int64) {
+	if l.dir.producers.Load() >= maxAllProducers/2 {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.forgetProducers(now, crowdedAge)
+	}
+}
+
+func (ps producers) clone() (all []producer) {
+	for _, p := range ps {
+		all = append(all, producer{ID: p.ID, Epoch: p.Epoch, Batches: slices.Clone(p.Batches), SeenAt: p.SeenAt})
 	}
 	return all
 }

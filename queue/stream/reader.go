@@ -64,6 +64,7 @@ func (r *Reader) Release() { r.release() }
 // Read returns the next messages, and whether it has reached the end. It reads the
 // log at most once, so a filter may leave it with none before that.
 func (r *Reader) Read() (out Messages, atEnd bool, err error) {
+	defer r.pause()
 	var record Record
 	for loaded := false; len(out) < r.size; {
 		found, err := r.next(&record, anyTime)

@@ -62,6 +62,7 @@ var (
 	ErrCompression = errors.New("unsupported compression")
 	ErrSequence    = errors.New("sequence number out of order")
 	ErrEpoch       = errors.New("old producer epoch")
+	ErrProducers   = errors.New("too many idempotent producers")
 	ErrOutOfRange  = errors.New("offset out of range")
 )
 

@@ -16,7 +16,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/warren/warren/internal/buffer"
 	"github.com/warren/warren/internal/field"
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/vhost"
@@ -59,7 +58,7 @@ type conn struct {
 
 	bytesIn, bytesOut atomic.Uint64
 
-	mu    sync.Mutex
+	mu    sync.Mutex // guards about
 	about vhost.Connection
 }
 
@@ -149,6 +148,7 @@ func (c *conn) readAhead(requests chan<- *request) error {
 		select {
 		case requests <- r:
 		case <-c.alive.Done():
+			r.release()
 			return nil
 		}
 	}
@@ -158,6 +158,7 @@ func (c *conn) readAhead(requests chan<- *request) error {
 func (c *conn) serve(requests <-chan *request) error {
 	for r := range requests {
 		if c.alive.Err() != nil {
+			r.release()
 			break
 		}
 		if err := c.handle(r); err != nil {
@@ -167,7 +168,8 @@ func (c *conn) serve(requests <-chan *request) error {
 		if c.farewell != nil {
 			c.unsent.Wait()
 			c.linger()
-			for range requests {
+			for unhandled := range requests {
+				unhandled.release()
 			}
 			return c.farewell
 		}
@@ -188,7 +190,7 @@ func (c *conn) linger() {
 }
 
 func (c *conn) handle(r *request) error {
-	defer buffer.Bytes.Put(r.frame)
+	defer r.release()
 	if r.clientID != c.clientID {
 		c.clientID = r.clientID
 		c.describe(func() {
@@ -213,7 +215,7 @@ func (c *conn) answerAt(p pending) {
 	c.server.broker.Store().Journal().Notify(p.index, nil)
 	c.unsent.Add(1)
 	c.answers <- p
-	if len(p.frame) > trustedSize/maxPipelined {
+	if len(p.frame) > smallSize {
 		c.unsent.Wait() // or a client that does not read could have many such held
 	}
 }

@@ -13,7 +13,7 @@ import (
 // coordinator knows who is in each group. It stores nothing: after a restart the
 // members are unknown, and join again. Their offsets are the vhost's.
 type coordinator struct {
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the fields below, and every group
 	groups map[groupKey]*group
 	memory int // as counted against maxGroupMemory
 }

@@ -41,13 +41,22 @@ func (c *conn) fetch(r *request) error {
 	ctx, cancel := context.WithTimeout(c.heard, min(millis(req.MaxWaitMillis), maxFetchWait))
 	defer cancel()
 	enough := min(int(req.MinBytes), int(req.MaxBytes), maxPartitionSize/2)
+	reserved := reservation{from: c.server.fetchMemory}
+	defer reserved.release()
 	for {
-		f := fetched{flexible: req.IsFlexible(), version: req.Version}
+		f := fetched{flexible: req.IsFlexible(), version: req.Version, reserved: &reserved}
 		f.gather(c.session, r, req)
-		if f.size >= enough || f.full || f.failed || ctx.Err() != nil {
+		starved := f.full && f.size == 0
+		if !starved && (f.size >= enough || f.full) || f.failed || ctx.Err() != nil {
+			reserved.shrink(f.size)
 			return c.deliver(&f)
 		}
 		f.release()
+		reserved.release()
+		if starved {
+			reserved.await(ctx, maxFetchSize)
+			continue
+		}
 		if f.size > 0 {
 			time.Sleep(rereadPause)
 		}
@@ -90,6 +99,7 @@ func (c *conn) awaitRecords(ctx context.Context, ends []streamEnd) {
 type fetched struct {
 	flexible bool
 	version  int16
+	reserved *reservation // without it, the answer takes only batches that fit smallSize
 
 	head    []byte // all but the long runs; pooled, as they are
 	runs    []run
@@ -144,12 +154,16 @@ func (f *fetched) read(q *vhost.Queue, offset int64, limit int) (stream.Bounds, 
 	if offset == bounds.End {
 		return bounds, nil, nil
 	}
-	if limit == 0 && f.size > 0 {
+	atLeastOne := f.size == 0
+	if !f.reserved.try(maxFetchSize) {
+		limit, atLeastOne = min(limit, smallSize-f.size), false
+	}
+	if limit <= 0 && !atLeastOne {
 		f.full = true
 		return bounds, nil, nil
 	}
 	f.scratch = buffer.Bytes.Grow(f.scratch[:0], limit)
-	batches, err := q.Read(f.scratch, offset, limit, f.size == 0)
+	batches, err := q.Read(f.scratch, offset, limit, atLeastOne)
 	if err != nil {
 		return bounds, nil, err
 	}
@@ -177,8 +191,8 @@ func (f *fetched) putPartition(partition int32, bounds stream.Bounds, batches []
 	}
 	f.putLength(len(batches)) // never null, which librdkafka cannot parse
 
-	// A short run is cheaper to copy than to keep a large buffer for.
-	if len(batches) >= max(16<<10, cap(batches)/8) {
+	// A short run is copied, so that an answer holds at most twice its size.
+	if len(batches) >= max(16<<10, cap(batches)/2) {
 		f.runs, f.scratch = append(f.runs, run{len(f.head), batches}), nil
 	} else {
 		f.head = append(buffer.Bytes.Grow(f.head, len(batches)+partitionLength), batches...)

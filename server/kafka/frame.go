@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -36,7 +37,14 @@ type request struct {
 	clientID    string
 	message     kmsg.Request
 	body        []byte
-	frame       []byte // pooled; body and what is decoded from it point into it
+	frame       []byte // pooled; body and the decoded fields of bytes point into it, but no string does
+	reserved    reservation
+}
+
+// release ends the life of a request.
+func (r *request) release() {
+	buffer.Bytes.Put(r.frame)
+	r.reserved.release()
 }
 
 // peek waits for the next request, and takes none of it.
@@ -59,11 +67,15 @@ func (c *conn) peek() (lead, error) {
 	return l, nil
 }
 
-// read takes the request that peek has seen.
-func (c *conn) read(l lead, limit int) (*request, error) {
+func (l lead) checkSize(limit int) error {
 	if l.size < minRequestSize || l.size > limit {
-		return nil, fmt.Errorf("a %s request has %d bytes, and can have %d to %d", l.key.Name(), l.size, minRequestSize, limit)
+		return fmt.Errorf("a %s request has %d bytes, and can have %d to %d", l.key.Name(), l.size, minRequestSize, limit)
 	}
+	return nil
+}
+
+// read takes the request that peek has seen, and whose size has been checked.
+func (c *conn) read(l lead) (*request, error) {
 	size := sizeLength + l.size
 	frame := buffer.Bytes.Get(min(size, trustedSize))
 	for len(frame) < size {
@@ -86,21 +98,38 @@ func (c *conn) read(l lead, limit int) (*request, error) {
 	return r, r.malformed(header.Complete())
 }
 
-// next reads a request of a client that has signed in.
+// next reads a request of a client that has signed in, once there is memory for it.
 func (c *conn) next() (*request, error) {
 	l, err := c.peek()
 	if err != nil {
 		return nil, err
 	}
-	limit := maxRequestSize
+	limit, reserved := maxRequestSize, reservation{from: c.server.requestMemory}
 	if l.key == kmsg.Produce {
-		limit = maxProduceSize
+		limit, reserved.from = maxProduceSize, c.server.produceMemory
+	}
+	if err := l.checkSize(limit); err != nil {
+		return nil, err
+	}
+	if l.size > smallSize {
+		ctx, cancel := context.WithTimeout(c.alive, transferTimeout)
+		defer cancel()
+		if !reserved.await(ctx, l.size) {
+			return nil, fmt.Errorf("a %s request of %d bytes found no memory in %v, since other large ones hold it: look for clients that have stalled, or send smaller requests",
+				l.key.Name(), l.size, transferTimeout)
+		}
 	}
 	if c.in.Buffered() < sizeLength+l.size {
 		_ = c.socket.SetReadDeadline(time.Now().Add(transferTimeout))
 		defer func() { _ = c.socket.SetReadDeadline(time.Time{}) }()
 	}
-	return c.read(l, limit)
+	r, err := c.read(l)
+	if err != nil {
+		reserved.release()
+		return nil, err
+	}
+	r.reserved = reserved
+	return r, nil
 }
 
 func (r *request) decode() error { return r.malformed(r.message.ReadFrom(r.body)) }

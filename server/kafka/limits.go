@@ -16,6 +16,15 @@ const (
 	maxPartitionSize = 4 << 20
 	maxFetchWait     = 5 * time.Minute
 
+	// All connections together hold no more than these, each of which is apart so
+	// that stalled clients of one kind hold up no other.
+	maxProduceMemory = 512 << 20
+	maxRequestMemory = 64 << 20 // as they are sent; decoding takes many times that
+	maxFetchMemory   = 512 << 20
+	// A request, or the records of an answer, up to smallSize needs none of that
+	// memory. So heartbeats, commits and readers that keep up never wait for it.
+	smallSize = 64 << 10
+
 	// maxPipelined is how many answers of a connection may wait for the journal.
 	maxPipelined = 32
 	// transferTimeout is how long a request that has begun may take to arrive, and

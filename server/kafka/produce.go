@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/queue"
+	"github.com/warren/warren/queue/stream"
 )
 
 // firstBatchVersion is the first version of Produce that carries record batches.
@@ -40,7 +42,9 @@ func (c *conn) produce(r *request) error {
 			result.Partition, result.BaseOffset = p.Partition, -1
 			if at, err := c.append(t.Topic, &p, refusal); err != nil {
 				result.ErrorCode, result.ErrorMessage = explain(err)
-				failure = err
+				if failure = err; errors.Is(err, stream.ErrProducers) {
+					c.farewell = err // or its next batch could get in ahead of the retry
+				}
 			} else {
 				result.BaseOffset, result.LogStartOffset, result.LogAppendTime = at.Offset, at.Start, at.Time
 				records, _ := countRecords(p.Records)

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/warren/warren/vhost"
 )
 
@@ -46,7 +48,9 @@ type Server struct {
 	stop     context.CancelCauseFunc
 	running  sync.WaitGroup
 
-	mu        sync.Mutex
+	produceMemory, requestMemory, fetchMemory *semaphore.Weighted // in bytes
+
+	mu        sync.Mutex // guards the fields below
 	conns     int
 	refusedAt time.Time // when that was last logged
 }
@@ -54,7 +58,12 @@ type Server struct {
 // NewServer returns a server, which coordinates the broker's consumer groups
 // until it is closed.
 func NewServer(broker *vhost.Broker, config Config) *Server {
-	s := &Server{config: config, broker: broker, groups: newCoordinator()}
+	s := &Server{
+		config: config, broker: broker, groups: newCoordinator(),
+		produceMemory: semaphore.NewWeighted(maxProduceMemory),
+		requestMemory: semaphore.NewWeighted(maxRequestMemory),
+		fetchMemory:   semaphore.NewWeighted(maxFetchMemory),
+	}
 	s.stopping, s.stop = context.WithCancelCause(context.Background())
 	broker.SetCoordinator(s.groups)
 	return s

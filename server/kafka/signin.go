@@ -64,7 +64,10 @@ func (c *conn) greet() error {
 	case err != nil:
 		return err
 	case l.key == kmsg.ApiVersions || l.key == kmsg.SASLHandshake || l.key == kmsg.SASLAuthenticate:
-		r, err := c.read(l, maxGreetingSize)
+		if err := l.checkSize(maxGreetingSize); err != nil {
+			return err
+		}
+		r, err := c.read(l)
 		if err != nil {
 			return err
 		}
