@@ -1,9 +1,9 @@
 package server
 
 import (
-	"errors"
 	"net"
-	"time"
+
+	"github.com/warren/warren/internal/sockets"
 )
 
 // serveSockets accepts the connections of every protocol but HTTP.
@@ -17,20 +17,7 @@ func (s *Server) serveSockets() {
 }
 
 func (s *Server) accept(l listener) {
-	const minPause, maxPause = 5 * time.Millisecond, time.Second
-	for pause := minPause; ; {
-		socket, err := l.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil { // such as no descriptor left
-			s.config.Logger.Error("cannot accept a connection", "error", err)
-			time.Sleep(pause)
-			pause = min(2*pause, maxPause)
-			continue
-		}
-		pause = minPause
-		s.running.Go(func() { s.serveSocket(l.protocol, socket) })
-	}
+	sockets.Accept(l, s.config.Logger, func(socket net.Conn) { s.running.Go(func() { s.serveSocket(l.protocol, socket) }) })
 }
 
 func (s *Server) serveSocket(protocol Protocol, socket net.Conn) {

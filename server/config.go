@@ -93,8 +93,8 @@ type Config struct {
 
 	Cluster Cluster
 
-	// Tests put a simulated disk and network here.
-	fs       vfs.FS
+	// Warren's own tests put a simulated disk and network here.
+	FS       vfs.FS
 	fileSize int64
 	dial     func(ctx context.Context, network, addr string) (net.Conn, error)
 }

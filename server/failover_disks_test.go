@@ -119,11 +119,11 @@ func TestLeaveWithADamagedState(t *testing.T) {
 	flood(t, s.confirming(leader, "q"), "q", 100)
 	s.kill(leader)
 	config := s.config(s.node(leader))
-	f, err := config.fs.Open("raft-state")
+	f, err := config.FS.Open("raft-state")
 	check(t, err)
 	_, err = f.WriteAt([]byte("damage"), 10)
 	check(t, err)
-	if found, err := cluster.Leave(config.fs, config.fileSize, queue.IsState); err != nil || !strings.Contains(found, "raft-state") {
+	if found, err := cluster.Leave(config.FS, config.fileSize, queue.IsState); err != nil || !strings.Contains(found, "raft-state") {
 		t.Fatalf("got %q, %v", found, err)
 	}
 	if got := depth(t, start(t, config)); got != 100 {

@@ -214,7 +214,7 @@ func TestSingleNodeBecomesAClusterAndASingleNodeAgain(t *testing.T) {
 	if _, err := Start(config); err == nil || !strings.Contains(err.Error(), "warren cluster leave") {
 		t.Fatalf("a single node on a member's directory: %v", err)
 	}
-	_, err = cluster.Leave(config.fs, config.fileSize, queue.IsState)
+	_, err = cluster.Leave(config.FS, config.fileSize, queue.IsState)
 	check(t, err)
 	alone := start(t, config)
 	if got := depth(t, alone); got != 5001 || alone.Broker().VHost("/").Queue("transient") != nil || alone.Broker().Store().Damage() != nil {

@@ -9,10 +9,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/warren/warren/internal/sockets"
 	mgmtui "github.com/warren/warren/mgmt-ui"
 	"github.com/warren/warren/server/api"
 )
@@ -152,16 +152,8 @@ func (w *impatientWriter) hurry()  { w.allow(time.Second, true, true) }
 // finish allows time for what is still buffered.
 func (w *impatientWriter) finish() { w.allow(w.timeout, false, true) }
 
-func (w *impatientWriter) Write(data []byte) (written int, err error) {
-	const pieceSize = 64 << 10
-	for piece := range slices.Chunk(data, pieceSize) {
-		w.extend()
-		n, err := w.ResponseWriter.Write(piece)
-		if written += n; err != nil {
-			return written, err
-		}
-	}
-	return written, nil
+func (w *impatientWriter) Write(data []byte) (int, error) {
+	return sockets.WriteInPieces(w.ResponseWriter, data, w.extend)
 }
 
 // listenAsOwner opens the admin socket. A socket is born with the mode that the

@@ -11,15 +11,10 @@ import (
 
 	"github.com/warren/warren/internal/cluster"
 	"github.com/warren/warren/server/amqp"
-	"github.com/warren/warren/vhost"
 )
 
-const (
-	// relayPatience is how long a request waits for the cluster to have a leader.
-	relayPatience = 3 * time.Second
-	// definitionsRelay carries a node's [Config.Definitions] to the leader.
-	definitionsRelay Protocol = "definitions"
-)
+// relayPatience is how long a request waits for the cluster to have a leader.
+const relayPatience = 3 * time.Second
 
 func (h *host) dialAMQP(ctx context.Context, preface []byte) (amqp.Link, error) {
 	link, err := h.node.Relay(ctx, string(AMQP), preface)
@@ -92,37 +87,4 @@ func (h *host) relaySocket(protocol Protocol, client net.Conn) {
 	_, _ = io.Copy(client, link)
 	hangUp()
 	sending.Wait()
-}
-
-// sendDefinitions has the leader load this node's definitions, as a single node does at its start.
-func (h *host) sendDefinitions(d vhost.Definitions) {
-	preface, err := cbor.Marshal(d)
-	for err == nil && h.leaving.Err() == nil {
-		link, err := h.node.Relay(h.leaving, string(definitionsRelay), preface)
-		if err != nil {
-			return
-		}
-		outcome, err := io.ReadAll(link)
-		if _ = link.Close(); err == nil && string(outcome) == imported {
-			return
-		} else if err == nil && len(outcome) > 0 {
-			h.config.Logger.Error("cannot load definitions", "path", h.config.Definitions, "error", string(outcome))
-			return
-		}
-	}
-}
-
-const imported = "imported"
-
-// importDefinitions answers nothing if it is for the next leader to try.
-func (v *services) importDefinitions(r *cluster.Relayed) {
-	d, err := vhost.DecodeDefinitions(r.Preface)
-	if err == nil {
-		err = v.broker.Import(d, v.config.guestIsOpen())
-	}
-	if err == nil {
-		_, _ = io.WriteString(r, imported)
-	} else if v.broker.Store().Journal().Err() == nil {
-		_, _ = io.WriteString(r, err.Error())
-	}
 }

@@ -74,8 +74,8 @@ func (s *Server) start() error {
 
 func (s *Server) openDir() (vfs.FS, error) {
 	c := &s.config
-	if c.fs != nil {
-		return c.fs, nil
+	if c.FS != nil {
+		return c.FS, nil
 	}
 	dir, err := vfs.OpenDir(c.DataDir)
 	if errors.Is(err, vfs.ErrLocked) {

@@ -84,7 +84,7 @@ func (s *simulation) config(n *simNode) Config {
 	return Config{
 		DataDir: s.t.TempDir(), AMQPAddr: "127.0.0.1:0", HTTPAddr: "127.0.0.1:0", KafkaAddr: "127.0.0.1:0", PasswordHashing: auth.SHA256,
 		Logger:      slog.New(slog.NewTextHandler(aboutNodes{s.t.Output()}, nil)).With("on", n.name),
-		QueueMemory: 64 << 10, DiskFreeLimit: 1 << 20, fs: n.disk, fileSize: 64 << 10,
+		QueueMemory: 64 << 10, DiskFreeLimit: 1 << 20, FS: n.disk, fileSize: 64 << 10,
 	}
 }
 

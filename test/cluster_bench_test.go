@@ -20,7 +20,9 @@ import (
 func BenchmarkClusterFailover(b *testing.B) {
 	for name, signal := range map[string]syscall.Signal{"kill": syscall.SIGKILL, "freeze": syscall.SIGSTOP} {
 		b.Run(name, func(b *testing.B) {
-			tr := startFleet(b, nil).startTraffic()
+			f := newFleet(b, nil)
+			f.startAll()
+			tr := f.startTraffic()
 			var gaps []time.Duration
 			for b.Loop() {
 				leader, ch := tr.leader(), tr.follower().channel()
@@ -59,7 +61,8 @@ func (f *fleet) timeFailover(leader *member, signal syscall.Signal, ch *amqp.Cha
 // BenchmarkClusterUnderFullLoad reports the elections while clients on every node publish
 // and consume messages of 1 KiB as fast as they can. Give it a -benchtime such as 60s.
 func BenchmarkClusterUnderFullLoad(b *testing.B) {
-	f := startFleet(b, nil)
+	f := newFleet(b, nil)
+	f.startAll()
 	f.leader()
 	_, before := f.latest()
 	ctx, cancel := context.WithCancel(b.Context())

@@ -39,19 +39,25 @@ type member struct {
 // setupFleet starts three nodes whose links the test can cut.
 func setupFleet(t *testing.T) *fleet {
 	t.Helper()
+	f := planFleet(t)
+	f.startAll()
+	return f
+}
+
+// planFleet is setupFleet for a test that starts the nodes itself.
+func planFleet(t *testing.T) *fleet {
+	t.Helper()
 	warrenOnly(t, "runs the binary")
 	singleOnly(t, "has a cluster of its own")
 	t.Parallel()
-	return startFleet(t, newNetwork(t))
+	return newFleet(t, newNetwork(t))
 }
 
-func startFleet(t testing.TB, n *network) *fleet {
-	t.Helper()
+func newFleet(t testing.TB, n *network) *fleet {
 	f := &fleet{t: t, network: n}
 	for range 3 {
 		f.newMember()
 	}
-	f.startAll()
 	return f
 }
 
@@ -97,13 +103,20 @@ func (m *member) start() {
 // serve runs the node until the test ends, at the latest.
 func (m *member) serve(flags ...string) {
 	m.t.Helper()
+	cmd := m.command(append([]string{"serve", "--data-dir", m.dir, "--amqp-addr", m.amqpAddr, "--http-addr", m.httpAddr}, flags...)...)
+	m.run(cmd, "WARREN_CLUSTER_SECRET="+fleetSecret)
+}
+
+const fleetSecret = "the secret of a test's fleet"
+
+func (m *member) run(cmd *exec.Cmd, variable string) {
+	m.t.Helper()
 	log, err := os.OpenFile(m.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	must(m.t, err)
 	defer log.Close()
-	cmd, exited := m.command(append([]string{"serve", "--data-dir", m.dir, "--amqp-addr", m.amqpAddr, "--http-addr", m.httpAddr}, flags...)...), make(chan struct{})
-	cmd.Env = append(os.Environ(), "WARREN_CLUSTER_SECRET=the secret of a test's fleet", "WARREN_KAFKA_ADDR=none")
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), variable), log, log
 	must(m.t, cmd.Start())
+	exited := make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // ProcessState has the outcome.
 		close(exited)

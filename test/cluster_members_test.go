@@ -42,3 +42,25 @@ func TestClusterIsFoundedAnewFromItsLastNode(t *testing.T) {
 	tr.finish()
 	tr.wantKept(tr.except(survivor)[0], tr.confirmedSoFar())
 }
+
+func TestClusterChangesItsMembersDuringAPartition(t *testing.T) {
+	tr := setupFleet(t).startTraffic()
+	old, rest := tr.leader(), tr.except(tr.leader())
+	added := tr.newMember()
+	tr.network.isolate(old)
+	if output, err := tr.command("cluster", "add", "never=127.0.0.1:1", "--data-dir", old.dir).CombinedOutput(); err == nil {
+		t.Errorf("a minority has added a node: %s", output)
+	}
+	tr.flow(rest...)
+	tr.warren("cluster", "add", added.name+"="+added.clusterAddr, "--data-dir", rest[0].dir)
+	added.start()
+	added.awaitReady()
+	tr.warren("cluster", "remove", old.name, "--data-dir", added.dir)
+	tr.network.heal()
+	tr.flow(rest...)
+	if status := tr.warren("cluster", "status", "--data-dir", added.dir); strings.Contains(status, "never") || strings.Contains(status, old.clusterAddr) {
+		t.Errorf("the minority has had its way:\n%s", status)
+	}
+	tr.finish()
+	tr.wantKept(added, tr.confirmedSoFar())
+}

@@ -29,7 +29,13 @@ var externalURL = os.Getenv("WARREN_TEST_AMQP_URL")
 // binaryDir holds the warren binary for the tests that need a process.
 var binaryDir string
 
+// beNode, if it is set, is what this process does in place of the tests.
+var beNode func() error
+
 func TestMain(m *testing.M) {
+	if beNode != nil {
+		log.Fatal(beNode())
+	}
 	// The tests mostly wait, so one for each core is too few. A -parallel flag is parsed later and wins.
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		log.Fatal(err)

@@ -82,7 +82,8 @@ func step(kind pb.ConfChangeType, id uint64) *pb.ConfChangeSingle {
 	return &pb.ConfChangeSingle{Type: kind.Enum(), NodeId: new(id)}
 }
 
-// mayChange reports whether Raft would take a change that builds on the present membership.
+// mayChange reports whether Raft would take a change that builds on the present
+// membership. One that it will not take, it turns into an empty entry with no error.
 func (m *member) mayChange() bool {
 	return m.established() && !m.changing && len(m.wal.Membership.Outgoing) == 0
 }

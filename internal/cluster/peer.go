@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
@@ -13,12 +12,14 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/warren/warren/internal/buffer"
+	"github.com/warren/warren/internal/sockets"
 	"github.com/warren/warren/internal/wait"
 )
 
 const (
-	// A stream that takes no writeSize bytes for stallTimeout is opened anew.
-	writeSize    = 256 << 10
+	// writeSize is how much is gathered for one write.
+	writeSize = 256 << 10
+	// A stream that makes no progress for stallTimeout is opened anew.
 	stallTimeout = 3 * time.Second
 	redialDelay  = 50 * time.Millisecond
 
@@ -165,7 +166,7 @@ func pump(ctx context.Context, conn *tls.Conn, f frame, queue chan frame) {
 		for len(queue) > 0 && len(out) < writeSize {
 			out = (<-queue).appendTo(out)
 		}
-		_, err := steady{conn, stallTimeout}.Write(out)
+		_, err := sockets.Steady{Conn: conn, Patience: stallTimeout}.Write(out)
 		if buffer.Bytes.Put(out); err != nil {
 			return
 		}
@@ -175,28 +176,6 @@ func pump(ctx context.Context, conn *tls.Conn, f frame, queue chan frame) {
 			return
 		}
 	}
-}
-
-// steady is a connection whose reads and writes fail when they stop making progress.
-type steady struct {
-	net.Conn
-	patience time.Duration
-}
-
-func (c steady) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(c.patience)) // a socket that refuses fails the read too
-	return c.Conn.Read(p)
-}
-
-func (c steady) Write(data []byte) (written int, err error) {
-	for piece := range slices.Chunk(data, writeSize) {
-		_ = c.SetWriteDeadline(time.Now().Add(c.patience)) // a socket that refuses fails the write too
-		n, err := c.Conn.Write(piece)
-		if written += n; err != nil {
-			return written, err
-		}
-	}
-	return written, nil
 }
 
 // appendTo encodes the frame, which cannot fail for these two types.

@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/warren/warren/internal/sockets"
 	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/internal/wait"
 )
@@ -81,7 +82,7 @@ func (m *member) sendRefill(p *peer, machine Machine, term uint64) error {
 		}
 	}()
 	m.node.log.Info("refilling a node", "node", p.Name)
-	out := bufio.NewWriterSize(steady{conn, chasePatience}, writeSize)
+	out := bufio.NewWriterSize(sockets.Steady{Conn: conn, Patience: chasePatience}, writeSize)
 	r, err := m.archive(out, machine)
 	if err != nil {
 		return err
@@ -91,7 +92,7 @@ func (m *member) sendRefill(p *peer, machine Machine, term uint64) error {
 		return err
 	}
 	var staged bool
-	return readCBOR(steady{conn, chasePatience}, &staged)
+	return readCBOR(sockets.Steady{Conn: conn, Patience: chasePatience}, &staged)
 }
 
 func (m *member) archive(out io.Writer, machine Machine) (*refill, error) {
@@ -148,7 +149,7 @@ func (m *member) receiveRefill(conn net.Conn, h *hello) {
 }
 
 func (r *refill) receive(conn net.Conn, stage vfs.FS, spare int64) error {
-	in := bufio.NewReaderSize(steady{conn, refillPatience}, writeSize)
+	in := bufio.NewReaderSize(sockets.Steady{Conn: conn, Patience: refillPatience}, writeSize)
 	for archive := tar.NewReader(in); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {

@@ -18,7 +18,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/warren/warren/internal/buffer"
-	"github.com/warren/warren/internal/wait"
+	"github.com/warren/warren/internal/sockets"
 )
 
 const (
@@ -111,17 +111,7 @@ func explain(err error) string {
 }
 
 func (n *Node) accept() {
-	for {
-		socket, err := n.config.Listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil { // such as no descriptor left
-			n.log.Error("cannot accept a connection from a node", "error", err)
-			wait.Sleep(n.ctx, joinInterval)
-			continue
-		}
-		n.running.Go(func() { n.serve(socket) })
-	}
+	sockets.Accept(n.config.Listener, n.log, func(socket net.Conn) { n.running.Go(func() { n.serve(socket) }) })
 }
 
 func (n *Node) serve(socket net.Conn) {

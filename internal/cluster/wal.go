@@ -147,7 +147,7 @@ func parseWrite(b []byte) (hard hardState, entries []*pb.Entry) {
 func (w *wal) write(m *pb.Message) journal.Index {
 	before := w.Hard
 	w.Hard.merge(hardState{m.GetTerm(), m.GetVote(), m.GetCommit()})
-	// A commit index by itself can be learnt again, and is not worth a sync.
+	// A commit index by itself can be learnt again, and is not worth a sync, as in [raft.MustSync].
 	if len(m.Entries) == 0 && w.Hard.Term == before.Term && w.Hard.Vote == before.Vote {
 		return w.journal.Next() - 1
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/warren/warren/internal/buffer"
+	"github.com/warren/warren/internal/sockets"
 	"github.com/warren/warren/internal/wire"
 	"github.com/warren/warren/queue"
 )
@@ -195,15 +195,12 @@ func readChunk(link io.Reader) (chunk []byte, split int, err error) {
 
 // write gives up on a client that takes nothing for two heartbeats, as a leader does.
 func (p *passage) write(output []byte) error {
-	for piece := range slices.Chunk(output, 2*writeSize) {
+	_, err := sockets.WriteInPieces(p.client, output, func() {
 		if o := p.state.Opened; o != nil && o.Heartbeat > 0 {
 			_ = p.client.SetWriteDeadline(time.Now().Add(2 * o.Heartbeat))
 		}
-		if _, err := p.client.Write(piece); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
+	return err
 }
 
 // refuse closes the connection with a code that clients reconnect after. One that

@@ -1,0 +1,58 @@
+package amqp
+
+import (
+	"slices"
+
+	"github.com/warren/warren/queue"
+)
+
+// flush has all that has been gathered take effect.
+func (c *conn) flush() error {
+	err := c.resolveAcks()
+	c.commit()
+	return err
+}
+
+func (c *conn) commit() {
+	if len(c.touched) == 0 {
+		return
+	}
+	c.relay.stamp(&c.batch)
+	if c.batch.Size() < loneBatch && len(c.in.unparsed()) == 0 {
+		c.batch.Woken = &c.woken
+	}
+	if receipt := c.batch.Commit(); c.committed(&receipt) {
+		c.journal.Notify(receipt.Published, c)
+	}
+	for _, ch := range c.touched {
+		ch.publisher.Flush()
+		if ch.settled {
+			ch.reopenWindow()
+		}
+		ch.touched, ch.settled = false, false
+	}
+	clear(c.touched)
+	c.touched = c.touched[:0]
+	c.batch.Reset()
+	if first, ok := c.woken.(*consumer); ok {
+		first.ch.conn.hurry(first)
+	} else if c.woken != nil {
+		c.woken.Wake()
+	}
+	c.woken = nil
+}
+
+// committed tells the channels of a commit, and reports whether confirms wait for it.
+func (c *conn) committed(receipt *queue.Receipt) (awaited bool) {
+	// A message may be unroutable by a deletion that is not yet synced, or by what
+	// only a leader that has been replaced believes.
+	if store := c.server.broker.Store(); receipt.Published <= store.Defined() && slices.ContainsFunc(c.touched, (*channel).awaits) {
+		receipt.Published = store.Fence()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, ch := range c.touched {
+		awaited = ch.committed(*receipt) || awaited
+	}
+	return awaited
+}
