@@ -13,5 +13,5 @@ func syncDir(dir *os.File) error { return dir.Sync() }
 func freeSpace(path string) (int64, error) {
 	var stat unix.Statfs_t
 	err := unix.Statfs(path, &stat)
-	return int64(stat.Bavail * uint64(stat.Bsize)), err
+	return available(&stat), err
 }

@@ -7,26 +7,37 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (f osFile) Sync() error {
+// uninterrupted repeats a call that a signal has cut short. The Go runtime sends
+// signals of its own, and package unix does not retry.
+func uninterrupted(call func() error) error {
 	for {
-		err := unix.Fdatasync(int(f.Fd()))
-		if err == nil {
-			return nil
-		}
-		if !errors.Is(err, unix.EINTR) {
-			return &os.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
 		}
 	}
 }
 
+func (f osFile) Sync() error {
+	if err := uninterrupted(func() error { return unix.Fdatasync(int(f.Fd())) }); err != nil {
+		return &os.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
+	}
+	return nil
+}
+
 func (f osFile) Allocate(size int64) error {
-	if unix.Fallocate(int(f.Fd()), 0, 0, size) == nil {
+	if uninterrupted(func() error { return unix.Fallocate(int(f.Fd()), 0, 0, size) }) == nil {
 		return nil
 	}
+	// Also on a disk that is nearly full, where what room there is takes acknowledgements.
 	return f.Truncate(size)
 }
 
 func (f osFile) BypassCache() {
+	var stat unix.Statx_t // it stays zero if the kernel does not say
+	_ = unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_DIOALIGN, &stat)
+	if max(stat.Dio_mem_align, stat.Dio_offset_align) > Alignment {
+		return // the device has larger sectors, and would refuse every write
+	}
 	// A file system that lacks direct I/O refuses here, and stays buffered.
 	if flags, err := unix.FcntlInt(f.Fd(), unix.F_GETFL, 0); err == nil {
 		_, _ = unix.FcntlInt(f.Fd(), unix.F_SETFL, flags|unix.O_DIRECT)

@@ -1,6 +1,7 @@
 // Package memfs is a [vfs.FS] in memory, for tests. It is as unkind as a disk
 // may be: a power cut keeps any subset of the sectors and of the changes to the
-// directory that were not synced.
+// directory that were not synced. A write that fails leaves a part of its data,
+// and a sync that fails gives up on what it had to write, as Linux does.
 package memfs
 
 import (
@@ -11,7 +12,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"unsafe"
 
 	"github.com/warren/warren/internal/vfs"
 )
@@ -67,6 +70,7 @@ type inode struct {
 	unsynced []extent
 }
 
+// extent is a write. One with no data cuts the file off at its offset.
 type extent struct {
 	offset int
 	data   []byte
@@ -132,6 +136,9 @@ func (n *inode) afterPowerCut(random *rand.Rand) *inode {
 	for _, e := range n.unsynced {
 		const lost, torn = 0, 1
 		fate := random.IntN(3)
+		if e.data == nil && fate != lost {
+			data = e.applyTo(data)
+		}
 		for at := 0; at < len(e.data) && fate != lost; {
 			end := min(len(e.data), at+sectorSize-(e.offset+at)%sectorSize)
 			if fate != torn || random.IntN(4) > 0 {
@@ -153,6 +160,9 @@ func (l link) applyTo(names map[string]*inode) {
 }
 
 func (e extent) applyTo(data []byte) []byte {
+	if e.data == nil {
+		return data[:e.offset]
+	}
 	data = append(data, make([]byte, max(0, e.offset+len(e.data)-len(data)))...)
 	copy(data[e.offset:], e.data)
 	return data
@@ -160,6 +170,11 @@ func (e extent) applyTo(data []byte) []byte {
 
 // call runs do under the lock, unless the hook says otherwise.
 func (m *FS) call(op Op, name string, do func() error) error {
+	return m.callOr(op, name, do, func() {})
+}
+
+// callOr is call, and runs fail if the hook fails the call.
+func (m *FS) callOr(op Op, name string, do func() error, fail func()) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var err error
@@ -167,8 +182,12 @@ func (m *FS) call(op Op, name string, do func() error) error {
 		err = ErrStop
 	} else if m.hook != nil {
 		err = m.hook(op, name)
+		m.stopped = errors.Is(err, ErrStop)
+		if err != nil && !errors.Is(err, ErrSkip) {
+			fail()
+		}
 	}
-	if m.stopped = errors.Is(err, ErrStop); err == nil {
+	if err == nil {
 		err = do()
 	}
 	if err == nil || errors.Is(err, ErrSkip) {
@@ -187,8 +206,14 @@ func (m *FS) relink(l link) error {
 }
 
 func (m *FS) Create(name string) (vfs.File, error) {
-	f := &file{m, name, new(inode)}
-	return f, m.call(Create, name, func() error { return m.relink(link{add: name, inode: f.inode}) })
+	f := &file{fs: m, name: name}
+	return f, m.call(Create, name, func() error {
+		if f.inode = m.names[name]; f.inode != nil {
+			return f.write(extent{}) // in place, so a power cut need not bring the old content back
+		}
+		f.inode = new(inode)
+		return m.relink(link{add: name, inode: f.inode})
+	})
 }
 
 func (m *FS) Open(name string) (vfs.File, error) {
@@ -249,10 +274,29 @@ type file struct {
 	fs   *FS
 	name string
 	*inode
+	closed, direct atomic.Bool
 }
 
-func (f *file) Close() error { return nil }
-func (f *file) BypassCache() {}
+func (f *file) Close() error {
+	if f.closed.Swap(true) {
+		return fs.ErrClosed
+	}
+	return nil
+}
+
+func (f *file) BypassCache() { f.direct.Store(true) }
+
+// check refuses a transfer that the kernel would.
+func (f *file) check(p []byte, offset int64) error {
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(p)))
+	switch {
+	case f.closed.Load():
+		return fs.ErrClosed
+	case f.direct.Load() && (address|uintptr(offset)|uintptr(len(p)))%vfs.Alignment != 0:
+		return syscall.EINVAL
+	}
+	return nil
+}
 
 func (f *file) Size() (int64, error) {
 	f.fs.mu.Lock()
@@ -261,6 +305,9 @@ func (f *file) Size() (int64, error) {
 }
 
 func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
+	if err := f.check(p, offset); err != nil {
+		return 0, err
+	}
 	err = f.fs.call(Read, f.name, func() error {
 		n = copy(p, f.data[min(int(offset), len(f.data)):])
 		return nil
@@ -272,10 +319,25 @@ func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
 }
 
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
-	if err := f.fs.call(Write, f.name, func() error { return f.write(extent{int(offset), slices.Clone(p)}) }); err != nil {
+	if err := f.check(p, offset); err != nil || len(p) == 0 {
 		return 0, err
 	}
-	return len(p), nil
+	written := 0
+	write := func(n int) (err error) {
+		if err = f.write(extent{int(offset), slices.Clone(p[:n])}); err == nil {
+			written = n
+		}
+		return err
+	}
+	writeHalf := func() { _ = write(len(p) / 2) }
+	err := f.fs.callOr(Write, f.name, func() error {
+		err := write(len(p))
+		if err != nil {
+			writeHalf()
+		}
+		return err
+	}, writeHalf)
+	return written, err
 }
 
 func (f *file) Allocate(size int64) error {
@@ -291,11 +353,18 @@ func (f *file) write(e extent) error {
 }
 
 func (f *file) Sync() error {
-	return f.fs.call(Sync, f.name, func() error {
+	if err := f.check(nil, 0); err != nil {
+		return err
+	}
+	return f.fs.callOr(Sync, f.name, func() error {
 		for _, e := range f.unsynced {
 			f.synced = e.applyTo(f.synced)
 		}
 		f.unsynced = nil
 		return nil
+	}, func() {
+		if !f.fs.stopped { // the writes can still be read, but no later sync saves them
+			f.unsynced = nil
+		}
 	})
 }
