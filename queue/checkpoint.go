@@ -2,21 +2,13 @@ package queue
 
 import (
 	"errors"
-	"hash/crc32"
 	"slices"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/segment"
-	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/queue/stream"
 )
-
-// A checkpoint is kept twice, since all else hangs on it. Each file is a
-// manifest in CBOR, then its CRC-32C.
-var checkpointNames = [...]string{"checkpoint-a", "checkpoint-b"}
 
 const (
 	// A segment of which less than this share is live has that rewritten.
@@ -25,51 +17,6 @@ const (
 	// or a queue that fills slowly would need a block for each message.
 	sealSize = 16 << 10
 )
-
-type manifest struct {
-	Generation  uint64
-	From        journal.Index // replay starts here
-	Next        journal.Index // all below was synced
-	Final       bool          // the journal had ended
-	LastQueue   ID
-	LastSegment segment.ID
-	Definitions []byte
-	Queues      []*queueState
-	Origins     []Origin `cbor:",omitempty"`
-
-	Streams        []*streamState `cbor:",omitempty"`
-	LastStreamFile stream.FileID  `cbor:",omitempty"`
-	streamFiles    stream.Listing
-}
-
-// queueState is a queue at its own instant, which is after manifest.From.
-type queueState struct {
-	_      struct{} `cbor:",toarray"`
-	ID     ID
-	From   journal.Index // its records below are included
-	Lanes  []laneState
-	Blocks []*blockState
-	Dying  graves
-}
-
-type laneState struct {
-	_          struct{} `cbor:",toarray"`
-	Next, Mark Seq
-}
-
-type blockState struct {
-	_        struct{} `cbor:",toarray"`
-	First    Seq
-	Count    int
-	Live     []uint64 // a bitset; nil if all are
-	Bytes    int64    // of their bodies; -1 if only the index can tell
-	Since    int64
-	Earliest int64
-	Returns  []returned
-	Extent   extent
-
-	job *writeJob // that will give it its extent
-}
 
 // saved is a checkpoint that is on disk.
 type saved struct {
@@ -140,26 +87,6 @@ func (k *keeper) capture(final bool) (m *manifest, inUse map[segment.ID]bool, er
 		return nil, nil, err
 	}
 	return m, c.inUse, k.completeStreams(m)
-}
-
-func (k *keeper) save(m *manifest) ([]byte, error) {
-	if k.halfApplied.Load() {
-		return nil, errCatchingUp
-	}
-	data, err := cbor.Marshal(m)
-	if err != nil {
-		return nil, err
-	}
-	data = le.AppendUint32(data, crc32.Checksum(data, castagnoli))
-	if err := k.config.FS.SyncDir(); err != nil { // for the names of the segments
-		return nil, err
-	}
-	for _, name := range checkpointNames {
-		if err := vfs.WriteFile(k.config.FS, name, data); err != nil {
-			return nil, err
-		}
-	}
-	return data, k.config.FS.SyncDir()
 }
 
 // sparseSegments finds the segments that a few messages keep from being removed.

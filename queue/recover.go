@@ -4,20 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
-
-	"github.com/fxamacker/cbor/v2"
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/segment"
 	"github.com/warren/warren/internal/vfs"
-	"github.com/warren/warren/queue/stream"
 )
 
 const (
@@ -100,60 +95,6 @@ func checkFormat(dir vfs.FS) error {
 		return fmt.Errorf("it has format %d and this Warren reads format %d: run the release that wrote it", version, formatVersion)
 	}
 	return nil
-}
-
-// loadManifest returns the latest checkpoint that is intact.
-func (s *Store) loadManifest() (*manifest, error) {
-	var (
-		latest  *manifest
-		known   []byte
-		damaged []string
-	)
-	for _, name := range checkpointNames {
-		data, err := vfs.ReadFile(s.config.FS, name)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && known != nil && bytes.Equal(data, known) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		m, err := parseManifest(data)
-		if err != nil {
-			damaged = append(damaged, name)
-			s.noteDamage(vfs.Damage{File: name, Detail: err.Error()})
-		} else if latest == nil || m.Generation > latest.Generation {
-			latest, known = m, data
-		}
-	}
-	if latest != nil {
-		return latest, nil
-	}
-	// Without a checkpoint, only a journal that is whole says what the segments are.
-	names, err := s.config.FS.List()
-	if err != nil {
-		return nil, err
-	}
-	used := slices.ContainsFunc(names, func(name string) bool {
-		return strings.HasPrefix(name, "segment-") || strings.HasPrefix(name, "journal-") || strings.HasPrefix(name, stream.FilePrefix)
-	})
-	if (used || damaged != nil) && !slices.ContainsFunc(names, journal.IsFirstFile) {
-		s.noteDamage(vfs.Damage{File: checkpointNames[0], Detail: "neither copy is there and intact"})
-		return nil, fmt.Errorf("both %s and %s are damaged or missing, so nothing was changed: restore the directory from a backup",
-			checkpointNames[0], checkpointNames[1])
-	}
-	return &manifest{From: 1}, nil
-}
-
-func parseManifest(data []byte) (*manifest, error) {
-	end := len(data) - checksumSize
-	if end < 0 || le.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli) {
-		return nil, errors.New("the checksum does not match")
-	}
-	decoder, err := cbor.DecOptions{MaxArrayElements: math.MaxInt32}.DecMode()
-	if err != nil {
-		return nil, err
-	}
-	m := new(manifest)
-	return m, decoder.Unmarshal(data[:end], m)
 }
 
 func (q *Queue) restore(state *queueState) {

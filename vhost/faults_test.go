@@ -422,3 +422,101 @@ func TestMissingJournalIsNamed(t *testing.T) {
 		n.expect(t, "orders", upTo(100))
 	})
 }
+
+func TestMissingNewestJournalFileIsNamed(t *testing.T) {
+	for name, messages := range map[string]int{"the only one since a clean stop": 1, "the last of several": 10} {
+		synctest.Test(t, func(t *testing.T) {
+			dir := memfs.New()
+			must(t, mustOpen(t, smallFiles(dir), orders).stop())
+			n := mustOpen(t, smallFiles(dir))
+			for id := range messages {
+				must(t, n.publish("orders", id, 1, 100))
+			}
+			dir = n.crash(dir)
+			newest := slices.Max(slices.Collect(maps.Keys(contents(t, dir, "journal-"))))
+			must(t, dir.Remove(newest))
+
+			n = mustOpen(t, smallFiles(dir))
+			n.expectDamageIn(t, newest)
+			n = mustOpen(t, smallFiles(n.crash(dir)))
+			defer n.mustStop(t)
+			if damage := n.Store().Damage(); len(damage) > 0 {
+				t.Errorf("%s: it is reported at each start: %v", name, damage)
+			}
+		})
+	}
+}
+
+func TestDirectoryThatLostItsOnlyFileDoesNotPassForNew(t *testing.T) {
+	dir := memfs.New()
+	dir = mustOpen(t, smallFiles(dir), orders).crash(dir)
+	for name := range contents(t, dir, "journal-") {
+		must(t, dir.Remove(name))
+	}
+	expectRefusal(t, dir, "restore the directory from a backup")
+}
+
+func TestFilesDeletedUnderTheBrokerStopNothing(t *testing.T) {
+	for _, prefix := range []string{"spare-", "journal-"} {
+		synctest.Test(t, func(t *testing.T) {
+			dir := memfs.New()
+			n := mustOpen(t, smallFiles(dir), orders)
+			defer n.mustStop(t)
+			publish := func(first int) {
+				for id := first; id < first+34; id++ { // a checkpoint's worth of files
+					must(t, n.publish("orders", id, 1, 10))
+					synctest.Wait()
+				}
+			}
+			publish(0)
+			deleted := contents(t, dir, prefix)
+			for name := range deleted {
+				must(t, dir.Remove(name))
+			}
+			publish(34)
+			time.Sleep(time.Minute)
+			if left := contents(t, dir, "journal-"); len(deleted) == 0 || len(left) != 1 {
+				t.Errorf("%d of %s* were deleted, and %d journal files are left", len(deleted), prefix, len(left))
+			}
+			n.expect(t, "orders", upTo(68))
+		})
+	}
+}
+
+func TestWhatARestartFindsAfterAFailedSyncStays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := memfs.New()
+		n := mustOpen(t, smallFiles(dir), orders)
+		dir.SetHook(func(op memfs.Op, _ string) error {
+			if op == memfs.Sync {
+				return syscall.EIO
+			}
+			return nil
+		})
+		if err := n.publish("orders", 0, 1, 10); !errors.Is(err, syscall.EIO) {
+			t.Fatalf("publish: %v, want the disk's error", err)
+		}
+		dir = n.crash(dir)
+		n = mustOpen(t, smallFiles(dir)) // which reads the message from the cache
+		must(t, n.publish("orders", 1, 1, 10))
+		n = mustOpen(t, smallFiles(n.crash(dir).AfterPowerCut(rand.New(rand.NewPCG(1, 1)))))
+		defer n.mustStop(t)
+		n.expect(t, "orders", upTo(2))
+	})
+}
+
+func TestUnreadableCheckpointGivesWayToItsCopy(t *testing.T) {
+	dir := memfs.New()
+	n := mustOpen(t, smallFiles(dir), orders)
+	must(t, errors.Join(n.publish("orders", 0, 5, 10), n.stop()))
+	dir.SetHook(func(op memfs.Op, name string) error {
+		if op == memfs.Read && name == "checkpoint-a" {
+			return syscall.EIO
+		}
+		return nil
+	})
+	n = mustOpen(t, smallFiles(dir))
+	defer n.mustStop(t)
+	n.expectDamageIn(t, "checkpoint-a")
+	n.expect(t, "orders", upTo(5))
+}

@@ -39,8 +39,11 @@ func TestPowerLossCatchesEachMissingSync(t *testing.T) {
 			return false
 		}))
 	}
-	// The copy of a torn write is for a person to look at. Nothing depends on it.
-	maps.DeleteFunc(sites, func(site string, _ bool) bool { return strings.Contains(site, "Torn") })
+	// The copy of a torn write is for a person to look at. Nothing depends on it. And so few
+	// lives end in a clean stop that the sync of its marker has a test in package journal.
+	maps.DeleteFunc(sites, func(site string, _ bool) bool {
+		return strings.Contains(site, "Torn") || strings.Contains(site, "unmark")
+	})
 	if len(sites) != 11 {
 		t.Errorf("found %d places that sync, want 11: %v", len(sites), slices.Sorted(maps.Keys(sites)))
 	}

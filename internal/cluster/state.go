@@ -4,30 +4,25 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"slices"
 	"strings"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/warren/warren/internal/journal"
+	"github.com/warren/warren/internal/statefile"
 	"github.com/warren/warren/internal/vfs"
 )
 
 // A member's files all start with filePrefix: a journal, and these.
 const (
 	filePrefix  = "raft-"
-	stateName   = "state"      // a [state] in CBOR, then its CRC-32C
+	stateName   = "state"      // a [state], as package statefile encodes it
 	copyName    = "state-copy" // of that, for [Leave]
 	damagedName = "damaged"    // says why the member is over
 	stagePrefix = "incoming-"  // and an id: the files of a refill
 )
 
-var (
-	le         = binary.LittleEndian
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-)
+var le = binary.LittleEndian
 
 // IsMember reports whether a directory with these files is that of a cluster's node.
 func IsMember(files []string) bool {
@@ -83,11 +78,10 @@ func writeDurably(dir vfs.FS, name string, data []byte) error {
 }
 
 func (s *state) save(own vfs.FS) error {
-	data, err := cbor.Marshal(s)
+	data, err := statefile.Encode(s)
 	if err != nil {
 		return err
 	}
-	data = le.AppendUint32(data, crc32.Checksum(data, castagnoli))
 	if err := writeDurably(own, stateName, data); err != nil {
 		return err
 	}
@@ -112,12 +106,11 @@ func readState(own vfs.FS, name string) (*state, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	end := len(data) - crc32.Size
-	if end < 0 || le.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli) {
-		return nil, damagef("%s: the checksum does not match", filePrefix+name)
+	s, err := statefile.Decode[state](data)
+	if errors.Is(err, statefile.ErrChecksum) {
+		return nil, damagef("%s: %v", filePrefix+name, err)
 	}
-	s := new(state)
-	return s, decode(data[:end], s)
+	return s, err
 }
 
 // create makes a directory with no member's files that of a member.

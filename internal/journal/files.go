@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -31,22 +32,22 @@ func (f file) name() string { return fmt.Sprintf(nameFormat, f.number, uint64(f.
 
 func (f file) spareName() string { return fmt.Sprintf("%s%016x", sparePrefix, f.id) }
 
-// listFiles returns the journal's files in order, and those that are spare.
-func listFiles(fs vfs.FS) (files []file, spares []string, err error) {
-	names, err := fs.List()
+// findFiles notes the journal's files in order, its markers and its spares.
+func (j *Journal) findFiles() error {
+	names, err := j.fs.List()
 	for _, name := range names {
 		if f, ok := parseName(name); ok {
-			files = append(files, f)
+			j.files = append(j.files, f)
+		} else if f, ok := parseMarker(name); ok {
+			j.marked = append(j.marked, f)
 		} else if strings.HasPrefix(name, sparePrefix) {
-			spares = append(spares, name)
+			j.spares = append(j.spares, name)
 		}
 	}
-	return files, spares, err
+	return err
 }
 
-// startFile makes the file that entries go to from index first on. It reuses a
-// retired one if it can: overwriting needs no metadata synced, and so takes
-// half as long.
+// startFile makes the file that entries go to from index first on.
 func (j *Journal) startFile(first Index) error {
 	j.filesMu.Lock()
 	defer j.filesMu.Unlock()
@@ -58,19 +59,13 @@ func (j *Journal) startFile(first Index) error {
 	if len(j.files) > 0 {
 		next.number = j.files[len(j.files)-1].number + 1
 	}
-	if j.prepared = j.fileSize; len(j.spares) == 0 {
-		j.prepared = 0
-		if err := j.makeSpare(next.spareName()); err != nil {
-			return err
-		}
-	}
-	if err := j.fs.Rename(j.spares[len(j.spares)-1], next.name()); err != nil {
+	if err := j.provide(next); err != nil {
 		return err
 	}
-	j.spares = j.spares[:len(j.spares)-1]
 	if err := j.fs.SyncDir(); err != nil {
 		return err
 	}
+	j.mark(next)
 	out, err := patiently(j.fs.Open, next.name())
 	if err != nil {
 		return err
@@ -83,7 +78,25 @@ func (j *Journal) startFile(first Index) error {
 	return nil
 }
 
-// patiently waits for a descriptor.
+// provide gives f's name to a file of full length. It reuses a retired one if it
+// can: overwriting needs no metadata synced, and so takes half as long.
+func (j *Journal) provide(f file) error {
+	for j.prepared = j.fileSize; len(j.spares) > 0; {
+		spare := j.spares[len(j.spares)-1]
+		j.spares = j.spares[:len(j.spares)-1]
+		// Someone who is short of disk may well have deleted it.
+		if err := j.fs.Rename(spare, f.name()); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	j.prepared = 0
+	if err := j.makeSpare(f.spareName()); err != nil {
+		return err
+	}
+	return j.fs.Rename(f.spareName(), f.name())
+}
+
+// patiently is open, but waits for a descriptor if the process has none left.
 func patiently(open func(string) (vfs.File, error), name string) (vfs.File, error) {
 	for giveUp := time.Now().Add(10 * time.Minute); ; time.Sleep(10 * time.Millisecond) {
 		f, err := open(name)
@@ -113,16 +126,21 @@ func (j *Journal) makeSpare(name string) error {
 	if err = errors.Join(err, f.Close()); err != nil {
 		return errors.Join(err, j.fs.Remove(name))
 	}
-	j.spares = append(j.spares, name)
 	return nil
 }
 
-// Retire gives up the files that hold only entries below from.
+// Retire gives up the files that hold only entries below from. The last one stays
+// until the journal is closed.
 func (j *Journal) Retire(from Index) error {
 	j.filesMu.Lock()
 	defer j.filesMu.Unlock()
 	for len(j.files) > 1 && j.files[1].first <= from || len(j.files) == 1 && j.out == nil && j.Next() <= from {
-		if err := j.retire(j.files[0]); err != nil {
+		if len(j.files) == 1 {
+			if err := j.unmark(); err != nil {
+				return err
+			}
+		}
+		if err := j.retire(j.files[0]); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		j.size.Add(-j.files[0].size)
@@ -146,18 +164,14 @@ func (j *Journal) retire(f file) error {
 }
 
 // DropSpares gives back the disk that retired files hold, but for keep of them.
-func (j *Journal) DropSpares(keep int) error {
+func (j *Journal) DropSpares(keep int) (err error) {
 	j.filesMu.Lock()
 	keep = min(keep, len(j.spares))
 	dropped := slices.Clone(j.spares[keep:])
 	j.spares = j.spares[:keep]
 	j.filesMu.Unlock()
-	return removeAll(j.fs, dropped)
-}
-
-func removeAll(fs vfs.FS, names []string) (err error) {
-	for _, name := range names {
-		err = errors.Join(err, fs.Remove(name))
+	for _, name := range dropped {
+		err = errors.Join(err, j.fs.Remove(name))
 	}
 	return err
 }
@@ -196,9 +210,9 @@ func MakeFile(g Group, first Index, fileSize int64) (name string, content []byte
 	return f.name(), content
 }
 
-// IsFile reports whether name is that of a journal file.
+// IsFile reports whether name is that of a journal file, or of the marker of one.
 func IsFile(name string) bool {
-	_, ok := parseName(name)
+	_, ok := parseName(strings.TrimPrefix(name, markerPrefix))
 	return ok
 }
 

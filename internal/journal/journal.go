@@ -23,15 +23,25 @@ type Journal struct {
 	changed  func() // called when a file was added or the journal failed
 	size     atomic.Int64
 
+	lastWrite fileSpan // in the last file, from Replay until Start
+
 	// filesMu guards the fields below, and is held across I/O on them.
-	filesMu  sync.Mutex
-	files    []file
-	spares   []string
-	damaged  map[uint64]bool // by file id
-	out      vfs.File        // the writer alone changes these
-	prepared int64           // how much of out has been written before
+	filesMu sync.Mutex
+	files   []file
+	marked  []file // those that a marker names: the newest, as a rule
+	spares  []string
+	damaged map[uint64]bool // by file id
+
+	// Only the writer changes these, so it reads them without the lock.
+	out      vfs.File // the last file, while the journal runs
 	outID    uint64
-	offset   atomic.Int64
+	offset   atomic.Int64 // up to which out is written and synced
+	prepared int64        // how much of out has been written before
+}
+
+type fileSpan struct {
+	offset int64
+	data   []byte
 }
 
 // New returns a journal that is to be replayed, then started. It calls changed,
@@ -42,12 +52,8 @@ func New(fs vfs.FS, fileSize int64, changed func()) *Journal {
 
 // Start opens the journal for appending, at no index below atLeast.
 func (j *Journal) Start(atLeast Index) error {
-	// What a killed process left unsynced was replayed all the same, and must
-	// not vanish from under what is appended now.
-	if len(j.files) > 0 {
-		if err := vfs.SyncFile(j.fs, j.files[len(j.files)-1].name()); err != nil {
-			return err
-		}
+	if err := j.repeatLastWrite(); err != nil {
+		return err
 	}
 	next := max(j.Next(), atLeast)
 	j.SkipTo(next)
@@ -56,6 +62,24 @@ func (j *Journal) Start(atLeast Index) error {
 	}
 	j.Run(j.write, j.stop)
 	return nil
+}
+
+// repeatLastWrite makes durable what replay may have read from the cache alone, so
+// that it cannot vanish from under what is appended now. A sync would do after a
+// kill, but not after a failed sync, which leaves the pages marked as written.
+func (j *Journal) repeatLastWrite() error {
+	last := j.lastWrite
+	if j.lastWrite = (fileSpan{}); last.data == nil {
+		return nil
+	}
+	f, err := j.fs.Open(j.files[len(j.files)-1].name())
+	if err != nil {
+		return err
+	}
+	if _, err = f.WriteAt(last.data, last.offset); err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close())
 }
 
 // Size returns the length of the files that a restart would read.

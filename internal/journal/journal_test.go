@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -66,6 +67,18 @@ func TestNoFlippedBitGoesUnnoticed(t *testing.T) {
 		}
 		if vouchedFor := at < 2*vfs.Alignment; vouchedFor && (len(r.indexes) < 5 || r.cut) {
 			t.Fatalf("a flip at %d cost more than its entry: %+v", at, r)
+		}
+	}
+}
+
+func TestRetiredLastFileIsNotMissedAfterAPowerCut(t *testing.T) {
+	for seed := range uint64(32) {
+		dir, r := memfs.New(), new(replayed)
+		j := New(dir, testFileSize, func() {})
+		err := errors.Join(j.Start(1), j.Sync(j.Append(payloadOf(1))), j.Close(), dir.SyncDir(), j.Retire(2))
+		dir = dir.AfterPowerCut(rand.New(rand.NewPCG(seed, 0)))
+		if err = errors.Join(err, New(dir, testFileSize, func() {}).Replay(2, r)); err != nil || r.damaged {
+			t.Fatalf("seed %d: %+v, %v", seed, r, err)
 		}
 	}
 }

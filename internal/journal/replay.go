@@ -22,7 +22,7 @@ type Replayer interface {
 // Replay reads the entries from index from on, and changes no file. It is
 // called once, before [Journal.Start].
 func (j *Journal) Replay(from Index, r Replayer) (err error) {
-	if j.files, j.spares, err = listFiles(j.fs); err != nil {
+	if err := j.findFiles(); err != nil {
 		return err
 	}
 	next := from
@@ -39,6 +39,7 @@ func (j *Journal) Replay(from Index, r Replayer) (err error) {
 		}
 		j.size.Add(f.size)
 	}
+	j.reportLostEnd(r)
 	j.SkipTo(next)
 	return nil
 }
@@ -67,6 +68,11 @@ func (j *Journal) replayFile(f *file, next, end Index, r Replayer) (Index, error
 	lost(0, f.first)
 
 	entries, last, offset := scan(content, f.id), end == math.MaxUint64, 0
+	if last && len(entries) > 0 {
+		final := entries[len(entries)-1]
+		start := min(final.synced, final.start)
+		j.lastWrite = fileSpan{int64(start), bytes.Clone(content[start:final.end])}
+	}
 	for _, e := range entries {
 		if e.index >= end {
 			break

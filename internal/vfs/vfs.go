@@ -91,15 +91,6 @@ func WriteFile(fs FS, name string, data []byte) error {
 	return fs.Rename(temporary, name)
 }
 
-// SyncFile syncs a file that is not open.
-func SyncFile(fs FS, name string) error {
-	f, err := fs.Open(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
 // WriteBack hints that a part of f will be synced, so that the disk can start on it.
 func WriteBack(f File, offset, size int64) {
 	if f, ok := f.(interface{ writeBack(offset, size int64) }); ok {
