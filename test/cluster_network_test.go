@@ -8,8 +8,6 @@ import (
 	"net"
 	"sync"
 	"testing"
-
-	"github.com/warren/warren/server/servertest"
 )
 
 // network has a TCP proxy for each way from one node to another. It holds bytes
@@ -43,7 +41,7 @@ func (n *network) addr(from, to *member) string {
 	}
 	w := way{from, to}
 	if n.proxies[w] == "" {
-		listener, err := net.Listen("tcp", servertest.FreeAddr(n.t))
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		must(n.t, err)
 		n.t.Cleanup(func() { _ = listener.Close() })
 		n.proxies[w] = listener.Addr().String()

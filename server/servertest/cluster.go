@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"runtime"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -131,6 +133,11 @@ var (
 // FreeAddr returns a loopback address for a listener that others have to know of before it starts.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
+	// A process that is being started would hold a copy of the probe for a moment.
+	if runtime.GOOS == "linux" { // elsewhere net may take this lock itself
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
 	var err error
 	for range 100 {
 		addr := fmt.Sprint("127.0.0.1:", firstPort+(portOffset+portsTaken.Add(1))%ports)
