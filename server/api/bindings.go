@@ -71,7 +71,7 @@ func bindingsTo(q *vhost.Queue) []vhost.BindingDef {
 func (c *call) replyBindings(defs []vhost.BindingDef) error {
 	return listing[vhost.BindingDef, model.Binding]{
 		sources: defs,
-		name:    func(vhost.BindingDef) string { return "" },
+		name:    func(def vhost.BindingDef) string { return def.Destination },
 		view:    func(def vhost.BindingDef, _ window) model.Binding { return viewBinding(def) },
 	}.reply(c)
 }

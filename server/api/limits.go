@@ -32,7 +32,11 @@ func (c *call) vhostLimits() []vhost.Limit {
 	return filtered(c.broker.Limits(), func(l vhost.Limit) bool { return l.VHost != "" && c.selects("vhost", l.VHost) && c.sees(l.VHost) })
 }
 
-func listVHostLimits(c *call) error { return list(c, limitSets(c.vhostLimits())) }
+func (c *call) replyLimits(limits []vhost.Limit) error {
+	return listBy(c, limitSets(limits), func(set model.LimitSet) string { return cmp.Or(set.VHost, set.User) })
+}
+
+func listVHostLimits(c *call) error { return c.replyLimits(c.vhostLimits()) }
 
 func listUserLimits(c *call) error {
 	mayRead := func(user string) bool { return user == c.user.Name || c.user.Is(auth.Monitoring) }
@@ -42,9 +46,9 @@ func listUserLimits(c *call) error {
 	if err := c.needUser(); err != nil {
 		return err
 	}
-	return list(c, limitSets(filtered(c.broker.Limits(), func(l vhost.Limit) bool {
+	return c.replyLimits(filtered(c.broker.Limits(), func(l vhost.Limit) bool {
 		return l.User != "" && c.selects("user", l.User) && mayRead(l.User)
-	})))
+	}))
 }
 
 // limit returns the limit of the path, with a value.

@@ -38,11 +38,12 @@ type listing[S, T any] struct {
 
 // list answers with items that are built already.
 func list[T any](c *call, items []T) error {
-	return listing[T, T]{
-		sources: items,
-		name:    func(item T) string { return sortKeyOf(child(reflect.ValueOf(item), "name")).text },
-		view:    func(item T, _ window) T { return item },
-	}.reply(c)
+	return listBy(c, items, func(item T) string { return sortKeyOf(child(reflect.ValueOf(item), "name")).text })
+}
+
+// listBy is list for items that have no field "name", and are searched by another.
+func listBy[T any](c *call, items []T, name func(T) string) error {
+	return listing[T, T]{sources: items, name: name, view: func(item T, _ window) T { return item }}.reply(c)
 }
 
 // reply filters, sorts and pages the list as the query says.

@@ -35,7 +35,12 @@ func listPermissions(c *call) error {
 	if err := c.needUser(); err != nil {
 		return err
 	}
-	return list(c, mapped(c.permissions(), viewPermission))
+	return listBy(c, mapped(c.permissions(), viewPermission), func(p model.Permission) string {
+		if c.param("user") != "" {
+			return p.VHost
+		}
+		return p.User
+	})
 }
 
 func getPermission(c *call) error { return replyFirst(c, mapped(c.permissions(), viewPermission)) }

@@ -1,12 +1,11 @@
 import { change, get, path, within } from "../lib/api.js";
-import { usePoll } from "../lib/poll.js";
 import { html, useState } from "../lib/preact.js";
 import { links, route } from "../lib/route.js";
 import { oneVhost } from "../lib/session.js";
 import { Destroy, Dialog, Opener } from "./dialog.js";
 import { Field, Picker, VhostField } from "./form.js";
-import { Card, Pending } from "./layout.js";
-import { Table } from "./table.js";
+import { Card } from "./layout.js";
+import { PagedTable } from "./table.js";
 
 /** @typedef {{list: string, noun: string, empty: string, rights: ["configure" | "write" | "read", string, string][]}} Kind */
 
@@ -81,8 +80,8 @@ function controls(kind, permission) {
 
 /** @param {{kind: Kind, user?: string, vhost?: string}} props */
 function PermissionCard({ kind, user, vhost = "" }) {
-  /** @type {import("../lib/poll.js").Loaded<Api.Permission[]>} */
-  const { data, error } = usePoll((user ? path`users/${user}/` : path`vhosts/${vhost}/`) + kind.list);
+  const url = (user ? path`users/${user}/` : path`vhosts/${vhost}/`) + kind.list;
+  const paging = kind === TOPIC ? { param: "topics" } : { search: user ? "Search virtual hosts" : "Search users" };
   /** @type {(import("./table.js").Column<Api.Permission> | false)[]} */
   const columns = [
     user
@@ -98,11 +97,8 @@ function PermissionCard({ kind, user, vhost = "" }) {
   ];
   const dialog = html`<${PermissionDialog} kind=${kind} given=${user ? { user } : { vhost }} />`;
   return html`<${Card} title=${kind === TOPIC ? "Topic permissions" : "Permissions"} actions=${html`<${Opener} kind="small" dialog=${dialog}>Set ${kind.noun}<//>`}>
-    ${
-      data
-        ? html`<${Table} columns=${columns} rows=${data} rowKey=${(/** @type {Api.Permission} */ p) => permissionPath(kind, p)} empty=${kind.empty} />`
-        : html`<${Pending} error=${error} />`
-    }
+    <${PagedTable} url=${url} ...${paging} columns=${columns} empty=${kind.empty}
+      rowKey=${(/** @type {Api.Permission} */ p) => permissionPath(kind, p)} />
   <//>`;
 }
 

@@ -87,8 +87,9 @@ function Pager({ page: { page, page_count, page_size, items, filtered_count }, p
  * @param {import("../lib/api.js").Query} [props.query]
  * @param {(row: T) => string} [props.rowKey]
  * @param {string} [props.param] holds the page number; for a view with several tables
+ * @param {(item: T) => T[]} [props.rowsOf] for items that take several rows each
  */
-export function PagedTable({ url, columns, empty, search, query, rowKey, param = "page" }) {
+export function PagedTable({ url, columns, empty, search, query, rowKey, param = "page", rowsOf = (item) => [item] }) {
   const state = useRoute().query;
   const name = useSettled(search && state.search);
   const page = state[param] ?? 1;
@@ -102,7 +103,7 @@ export function PagedTable({ url, columns, empty, search, query, rowKey, param =
     ${search && html`<div class="toolbar"><${Search} label=${search} /><span>${data && `${count(data.filtered_count)} found`}</span></div>`}
     ${
       data
-        ? html`<${Table} columns=${columns} rows=${data.items} rowKey=${rowKey ?? byName}
+        ? html`<${Table} columns=${columns} rows=${data.items.flatMap(rowsOf)} rowKey=${rowKey ?? byName}
             empty=${name ? `No name contains “${name}”.` : empty} />
           <${Pager} page=${data} param=${param} />`
         : html`<${Pending} error=${error} />`

@@ -1,10 +1,9 @@
 import { Destroy, Dialog, Opener } from "../components/dialog.js";
 import { Field, Picker } from "../components/form.js";
-import { Card, PageHeader, Pending } from "../components/layout.js";
-import { Table } from "../components/table.js";
+import { Card, PageHeader } from "../components/layout.js";
+import { PagedTable } from "../components/table.js";
 import { change, path, within } from "../lib/api.js";
 import { count } from "../lib/format.js";
-import { usePoll } from "../lib/poll.js";
 import { html } from "../lib/preact.js";
 import { useRoute } from "../lib/route.js";
 import { may } from "../lib/session.js";
@@ -48,11 +47,9 @@ const controls = (kind, limit) => html`
 
 /** @param {{kind: Kind, url: string}} props */
 function LimitCard({ kind, url }) {
-  /** @type {import("../lib/poll.js").Loaded<Api.Limits[]>} */
-  const { data, error } = usePoll(url);
-  const rows = data?.flatMap((set) =>
-    Object.entries(set.value).map(([name, value]) => ({ owner: set[kind.owner], name, value })),
-  );
+  /** @param {Api.Limits} set */
+  const rowsOf = (set) => Object.entries(set.value).map(([name, value]) => ({ owner: set[kind.owner], name, value }));
+  const paging = kind === VHOST ? { param: "vhosts" } : { search: "Search users" };
   /** @type {(import("../components/table.js").Column<Limit> | false)[]} */
   const columns = [
     { label: kind.label, cell: ({ owner }) => owner },
@@ -63,11 +60,8 @@ function LimitCard({ kind, url }) {
   const add =
     may.administer() && html`<${Opener} kind="small" dialog=${html`<${LimitDialog} kind=${kind} />`}>Set limit<//>`;
   return html`<${Card} title="${kind.label} limits" actions=${add}>
-    ${
-      rows
-        ? html`<${Table} columns=${columns} rows=${rows} rowKey=${(/** @type {Limit} */ limit) => limitPath(kind, limit)} empty="No limits." />`
-        : html`<${Pending} error=${error} />`
-    }
+    <${PagedTable} url=${url} ...${paging} columns=${columns} rowsOf=${rowsOf} empty="No limits."
+      rowKey=${(/** @type {Limit} */ limit) => limitPath(kind, limit)} />
   <//>`;
 }
 

@@ -1,13 +1,13 @@
 import { Destroy, Dialog, Opener } from "../components/dialog.js";
 import { Field, VhostField } from "../components/form.js";
-import { Badge, Card, PageHeader, Pending, TableFacts } from "../components/layout.js";
+import { Badge, Card, PageHeader, TableFacts } from "../components/layout.js";
 import { Options } from "../components/options.js";
-import { byName, Table, vhostColumn } from "../components/table.js";
+import { PagedTable, vhostColumn } from "../components/table.js";
 import { change, path, request, requireUnused, within } from "../lib/api.js";
 import { plural } from "../lib/format.js";
 import { parseJSON } from "../lib/json.js";
 import { OPERATOR_POLICY_KEYS, POLICY_KEYS } from "../lib/options.js";
-import { useLoad, usePoll, useSettled } from "../lib/poll.js";
+import { useLoad, useSettled } from "../lib/poll.js";
 import { html, useState } from "../lib/preact.js";
 import { route, useRoute } from "../lib/route.js";
 import { may, oneVhost } from "../lib/session.js";
@@ -96,8 +96,8 @@ const controls = (kind, policy) => html`
 
 /** @param {{kind: Kind, empty: string}} props */
 function PolicyTable({ kind, empty }) {
-  /** @type {import("../lib/poll.js").Loaded<Api.Policy[]>} */
-  const { data, error } = usePoll(within(kind.list, useRoute().vhost));
+  const url = within(kind.list, useRoute().vhost);
+  const paging = kind === OPERATOR ? { param: "operator" } : { search: "Search policies" };
   /** @type {(import("../components/table.js").Column<Api.Policy> | false)[]} */
   const columns = [
     { label: "Name", kind: "wide", cell: (p) => html`${p.name}<small>priority ${p.priority}</small>` },
@@ -106,9 +106,7 @@ function PolicyTable({ kind, empty }) {
     { label: "Definition", cell: (p) => html`<${TableFacts} table=${p.definition} />` },
     kind.editable() && { label: "Actions", kind: "controls", cell: (p) => controls(kind, p) },
   ];
-  return data
-    ? html`<${Table} columns=${columns} rows=${data} rowKey=${byName} empty=${empty} />`
-    : html`<${Pending} error=${error} />`;
+  return html`<${PagedTable} url=${url} ...${paging} columns=${columns} empty=${empty} />`;
 }
 
 /** @param {Kind} kind @param {string} style */
