@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/warren/warren/exchange"
 )
@@ -147,15 +148,19 @@ func (x *Exchange) Incoming() []BindingDef { return x.vhost.sortedBindings(x.inc
 func (s *bindingSet) all(yield func(*binding) bool) { maps.Keys(*s)(yield) }
 
 // sortedBindings iterates all under the vhost's lock.
-func (v *VHost) sortedBindings(all iter.Seq[*binding]) (defs []BindingDef) {
+func (v *VHost) sortedBindings(all iter.Seq[*binding]) []BindingDef {
 	v.mu.RLock()
-	for b := range all {
-		defs = append(defs, b.def)
-	}
+	bindings := slices.Collect(all) // their definitions never change
 	v.mu.RUnlock()
-	slices.SortFunc(defs, func(a, b BindingDef) int {
-		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Destination, b.Destination),
-			cmp.Compare(a.Key, b.Key), slices.Compare(a.Arguments, b.Arguments))
+	slices.SortFunc(bindings, func(a, b *binding) int {
+		if order := cmp.Or(strings.Compare(a.def.Source, b.def.Source), strings.Compare(a.def.Destination, b.def.Destination)); order != 0 {
+			return order
+		}
+		return cmp.Or(strings.Compare(a.def.Key, b.def.Key), slices.Compare(a.def.Arguments, b.def.Arguments))
 	})
+	defs := make([]BindingDef, len(bindings))
+	for i, b := range bindings {
+		defs[i] = b.def
+	}
 	return defs
 }

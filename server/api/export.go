@@ -12,6 +12,9 @@ import (
 
 func exportDefinitions(c *call) error {
 	d := c.broker.Export()
+	if c.vhost != nil {
+		narrowTopology(&d, c.vhost.Name())
+	}
 	sortTopology(&d)
 	file := model.Definitions{
 		RabbitVersion: version.RabbitMQ, RabbitMQVersion: version.RabbitMQ, ProductName: productName, ProductVersion: version.Warren(),
@@ -19,7 +22,8 @@ func exportDefinitions(c *call) error {
 		Queues: mapped(d.Queues, queueDefinition), Exchanges: mapped(d.Exchanges, exchangeDefinition), Bindings: mapped(d.Bindings, bindingDefinition),
 	}
 	if c.vhost != nil {
-		narrow(&file, c.vhost.Name())
+		file.Parameters = within(c.vhost.Name(), file.Parameters, func(p *model.Parameter) *string { return &p.VHost })
+		file.Policies = within(c.vhost.Name(), file.Policies, func(p *model.Policy) *string { return &p.VHost })
 	} else {
 		file.Users, file.VHosts = viewUsers(d.Users, d.Limits), mapped(d.VHosts, vhostDefinition)
 		file.Permissions, file.TopicPermissions = mapped(d.Permissions, viewPermission), mapped(d.TopicPermissions, viewTopicPermission)
@@ -45,19 +49,20 @@ func sortTopology(d *vhost.Definitions) {
 	})
 }
 
-// narrow keeps the entries of one vhost, and takes its name out of them.
-func narrow(file *model.Definitions, name string) {
-	file.Parameters = within(name, file.Parameters, func(p *model.Parameter) *string { return &p.VHost })
-	file.Policies = within(name, file.Policies, func(p *model.Policy) *string { return &p.VHost })
-	file.Queues = within(name, file.Queues, func(q *model.QueueDefinition) *string { return &q.VHost })
-	file.Exchanges = within(name, file.Exchanges, func(x *model.ExchangeDefinition) *string { return &x.VHost })
-	file.Bindings = within(name, file.Bindings, func(b *model.Binding) *string { return &b.VHost })
+func narrowTopology(d *vhost.Definitions, name string) {
+	d.Queues = within(name, d.Queues, func(q *vhost.QueueDef) *string { return &q.VHost })
+	d.Exchanges = within(name, d.Exchanges, func(x *vhost.ExchangeDef) *string { return &x.VHost })
+	d.Bindings = within(name, d.Bindings, func(b *vhost.BindingDef) *string { return &b.VHost })
 }
 
-func within[T any](name string, entries []T, vhostOf func(*T) *string) []T {
-	entries = filtered(entries, func(entry T) bool { return *vhostOf(&entry) == name })
+// within keeps the entries of one vhost, and takes its name out of them.
+func within[T any](name string, entries []T, vhostOf func(*T) *string) (kept []T) {
+	kept = entries[:0]
 	for i := range entries {
-		*vhostOf(&entries[i]) = ""
+		if own := vhostOf(&entries[i]); *own == name {
+			*own = ""
+			kept = append(kept, entries[i])
+		}
 	}
-	return entries
+	return kept
 }
