@@ -224,3 +224,19 @@ func TestAPIShowsTheDefaultQueueTypeInEffect(t *testing.T) {
 	m.want(http.StatusNoContent, "POST definitions", string(m.want(http.StatusOK, "GET definitions", "").body))
 	m.want(http.StatusOK, "GET vhosts/$V", "", `"default_queue_type":"quorum"`)
 }
+
+func TestAPIPolicyLeavesWhatItsNewPatternMisses(t *testing.T) {
+	warrenOnly(t, "applies a policy before it answers")
+	m := setupManager(t)
+	m.declare("a", "b")
+	policies := func() []string {
+		return []string{ask[model.Queue](m, "GET queues/$V/a", "").Policy, ask[model.Queue](m, "GET queues/$V/b", "").Policy}
+	}
+	m.want(http.StatusCreated, "PUT policies/$V/low", `{"pattern":"^a","definition":{"max-length":1}}`)
+	m.want(http.StatusCreated, "PUT policies/$V/high", `{"pattern":"^a","priority":1,"definition":{"max-length":2}}`)
+	equal(t, "at first", policies(), []string{"high", ""})
+	m.want(http.StatusNoContent, "PUT policies/$V/high", `{"pattern":"^b","priority":1,"definition":{"max-length":2}}`)
+	equal(t, "with the new pattern", policies(), []string{"low", "high"})
+	m.want(http.StatusNoContent, "DELETE policies/$V/high", "")
+	equal(t, "after the deletion", policies(), []string{"low", ""})
+}

@@ -79,17 +79,17 @@ func (b *Broker) doomedQueues(d *Definitions) (queues []*queue.Queue) {
 // is missing, which only a damaged journal can bring about.
 func (b *Broker) apply(c *change) {
 	released := b.releaseTopics(&c.Delete)
-	repolicied := map[*VHost]bool{}
+	repolicied := map[*VHost][]policy{} // those that have come or gone
 	for _, p := range c.Delete.Policies {
-		b.in(p.VHost, func(v *VHost) { v.deletePolicy(p); repolicied[v] = true })
+		b.in(p.VHost, func(v *VHost) { repolicied[v] = append(repolicied[v], v.deletePolicy(p)...) })
 	}
 	b.applyDeletes(&c.Delete)
 	b.applyAccess(&c.Put)
 	for _, p := range c.Put.Policies {
-		b.in(p.VHost, func(v *VHost) { v.putPolicy(p); repolicied[v] = true })
+		b.in(p.VHost, func(v *VHost) { repolicied[v] = append(repolicied[v], v.putPolicy(p)...) })
 	}
-	for v := range repolicied {
-		v.reconfigure()
+	for v, changed := range repolicied {
+		v.reconfigure(changed)
 	}
 	for _, def := range c.Put.Exchanges {
 		b.in(def.VHost, func(v *VHost) { v.putExchange(def) })

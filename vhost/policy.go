@@ -60,7 +60,7 @@ func (p Policy) Selector() (func(name string, kind QueueType) bool, error) {
 	if !slices.Contains(policyTargets, p.ApplyTo) {
 		return nil, fmt.Errorf("apply-to: expected one of %s, got '%s'", strings.Join(policyTargets, ", "), p.ApplyTo)
 	}
-	return func(name string, kind QueueType) bool { return name != "" && p.covers(kind) && names.Matches(name) }, nil
+	return func(name string, kind QueueType) bool { return name != "" && names.Matches(name) && p.covers(kind) }, nil
 }
 
 func (p *Policy) check() error {
@@ -104,17 +104,24 @@ func (v *VHost) Policies() (all []Policy) {
 	return all
 }
 
-func (v *VHost) deletePolicy(p Policy) {
-	v.policies = slices.DeleteFunc(v.policies, func(own policy) bool { return own.Name == p.Name && own.Operator == p.Operator })
+// deletePolicy returns the policy that it has removed, if any.
+func (v *VHost) deletePolicy(p Policy) (removed []policy) {
+	if at := slices.IndexFunc(v.policies, func(own policy) bool { return own.Name == p.Name && own.Operator == p.Operator }); at >= 0 {
+		removed = []policy{v.policies[at]}
+		v.policies = slices.Delete(v.policies, at, at+1)
+	}
+	return removed
 }
 
-func (v *VHost) putPolicy(p Policy) {
-	v.deletePolicy(p)
+// putPolicy returns the policy, after the one that it replaces, if any.
+func (v *VHost) putPolicy(p Policy) []policy {
+	replaced := v.deletePolicy(p)
 	selects, _ := p.Selector() // it has been checked
 	at, _ := slices.BinarySearchFunc(v.policies, p, func(own policy, p Policy) int {
 		return cmp.Or(cmp.Compare(p.Priority, own.Priority), cmp.Compare(own.Name, p.Name))
 	})
 	v.policies = slices.Insert(v.policies, at, policy{p, selects})
+	return append(replaced, v.policies[at])
 }
 
 // applied finds the policies for a queue of that type, or an exchange if it is "".

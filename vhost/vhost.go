@@ -109,13 +109,21 @@ func (v *VHost) empty() {
 	v.deleted = true
 }
 
-// reconfigure applies the policies anew. Routing goes on meanwhile.
-func (v *VHost) reconfigure() {
-	for _, q := range v.queues {
-		q.configure()
+// reconfigure applies the policies anew to all that a changed one selects.
+// Routing goes on meanwhile.
+func (v *VHost) reconfigure(changed []policy) {
+	affects := func(name string, kind QueueType) bool {
+		return slices.ContainsFunc(changed, func(p policy) bool { return p.selects != nil && p.selects(name, kind) })
 	}
-	for _, x := range v.exchanges {
-		x.configure()
+	for name, q := range v.queues {
+		if affects(name, q.def.Type) {
+			q.configure()
+		}
+	}
+	for name, x := range v.exchanges {
+		if affects(name, "") {
+			x.configure()
+		}
 	}
 	v.version.Add(1)
 }
