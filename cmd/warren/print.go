@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -68,7 +70,8 @@ func (p printer) columns(rows ...row) error {
 	if p.asJSON {
 		return nil
 	}
-	out := tabwriter.NewWriter(p.out, 0, 0, 2, ' ', 0)
+	buffered := bufio.NewWriter(p.out) // or each cell would be a system call
+	out := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
 	for _, cells := range rows {
 		texts := make([]string, len(cells))
 		for i, cell := range cells {
@@ -78,7 +81,7 @@ func (p printer) columns(rows ...row) error {
 		}
 		fmt.Fprintln(out, strings.Join(texts, "\t"))
 	}
-	return out.Flush()
+	return cmp.Or(out.Flush(), buffered.Flush())
 }
 
 // table prints a row for each item, under a header.

@@ -171,3 +171,23 @@ func TestBehindAProxyThatLosesTheBroker(t *testing.T) {
 	p.submit("Add queue")
 	p.seeIn("h1", "half-typed")
 }
+
+func TestLongAdminListsArePagedAndSearched(t *testing.T) {
+	b := servertest.New(t)
+	var users, permissions, policies []string
+	for i := range 60 {
+		users = append(users, fmt.Sprintf(`{"name":"app%02d","tags":[],"limits":{"max-channels":9}}`, i))
+		permissions = append(permissions, fmt.Sprintf(`{"user":"app%02d","vhost":"/","configure":"","write":"","read":""}`, i))
+		policies = append(policies, fmt.Sprintf(`{"name":"app%02d","vhost":"/","pattern":"^q","definition":{"max-length":9}}`, i))
+	}
+	call(t, b, http.MethodPost, "definitions", fmt.Sprintf(`{"users":[%s],"permissions":[%s],"policies":[%s]}`,
+		strings.Join(users, ","), strings.Join(permissions, ","), strings.Join(policies, ",")))
+	p := open(t, b.HTTPURL)
+	for view, heading := range map[string]string{"vhosts/%2F": "/", "policies": "Policies", "limits": "Limits"} {
+		p.visit(view, heading)
+		p.see("1–50 of 6")
+		p.fill("Search", "app59")
+		p.see("1 found")
+		p.seeIn("td", "app59")
+	}
+}
