@@ -206,6 +206,7 @@ func TestKafkaPartitionWhoseStreamIsDeletedKeepsItsNumber(t *testing.T) {
 	}
 	equal(t, "codes", codes, []int16{kerr.LeaderNotAvailable.Code, 0, kerr.LeaderNotAvailable.Code})
 	equal(t, "id", described.TopicID, id)
+	wantError(t, "fetching from it", errorOf(k.socket().fetch(fetchRequest("orders", 0, 0))), kerr.UnknownTopicOrPartition)
 	must(t, errorOf(k.admin.DeleteTopic(k.ctx, "orders")))
 	k.create("orders", 2)
 	k.wantPartitions("orders", 2)

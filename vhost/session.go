@@ -21,6 +21,8 @@ type Session struct {
 	origin queue.OriginID // 0 unless another node relays it
 
 	owned map[*Queue]struct{} // exclusive queues; guarded by Broker.changing
+
+	syncsLater bool // within [Session.InOneSync]
 }
 
 // Operator stands in for the name of a user, where the caller has shown that it
@@ -83,12 +85,26 @@ func (q *Queue) locked() error {
 
 // update is [Broker.update] for a change in the session's vhost.
 func (s *Session) update(plan func(*change) error) error {
-	return s.broker.update(func(c *change) error {
+	update := s.broker.update
+	if s.syncsLater {
+		update = s.broker.updateNoWait
+		defer s.broker.store.Journal().Throttle()
+	}
+	return update(func(c *change) error {
 		if s.vhost.deleted {
 			return refuse(ErrNotFound, "vhost %s not found", s.vhost.name)
 		}
 		return plan(c)
 	})
+}
+
+// InOneSync has the changes that the session makes meanwhile wait for the disk
+// together. Their outcomes hold only if it returns nil. No other goroutine may use the session.
+func (s *Session) InOneSync(changes func()) error {
+	s.syncsLater = true
+	defer func() { s.syncsLater = false }()
+	changes()
+	return s.broker.store.Journal().Sync(s.broker.store.Fence())
 }
 
 // Queue returns a queue that exists and that the session may use. This needs no

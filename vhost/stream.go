@@ -164,9 +164,9 @@ func (q *Queue) planReading(sub *queue.Subscription, arguments field.Table) (err
 	r := q.def.resource()
 	switch {
 	case sub.NoAck:
-		return refuse(ErrUnsupported, "automatic acknowledgement not supported by stream queues: %v", r)
+		return refuse(ErrUnsupported, "automatic acknowledgement not supported by stream queues: %v needs a consumer that acknowledges", r)
 	case sub.Prefetch == 0:
-		return refuse(ErrInvalid, "consumer prefetch count is not set for stream %v", r)
+		return refuse(ErrInvalid, "consumer prefetch count is not set for stream %v: call basic.qos first", r)
 	}
 	if err := checkArguments(readingOptions, arguments, r); err != nil {
 		return err

@@ -29,7 +29,6 @@ var (
 	ErrNameTaken      = refuse(ErrInvalid, "the name is taken")
 	ErrPartitionCount = refuse(ErrInvalid, "invalid number of partitions")
 	ErrTopicConfig    = refuse(ErrInvalid, "invalid topic config")
-	ErrPartitionGone  = refuse(ErrNotFound, "the stream of the partition is gone")
 )
 
 // TopicID stays the same while a topic lasts, and is new when its name is used again.
@@ -258,7 +257,7 @@ func (s *Session) Partition(topic string, partition int32, right auth.Right) (*Q
 	if _, err := s.visible(topic, t); err != nil && (t == nil || !s.knows(partitionName(topic, int(partition)))) {
 		return nil, err
 	} else if numbered {
-		return nil, refuse(ErrPartitionGone, "the stream of partition %d of %v has been deleted", partition, r)
+		return nil, refuse(ErrNotFound, "the stream of partition %d of %v has been deleted", partition, r)
 	}
 	return nil, refuse(ErrNotFound, "no partition %d of %v", partition, r)
 }

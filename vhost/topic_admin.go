@@ -77,7 +77,7 @@ func (s *Session) planStream(c *change, name string, model streamModel) error {
 		return err
 	}
 	if len(s.vhost.topics.configs)+len(c.Topics.Configs) >= maxTopicStreams {
-		return refuse(ErrInvalid, "the topics of vhost '%s' can have at most %d partitions in all", def.VHost, maxTopicStreams)
+		return refuse(ErrInvalid, "the topics of vhost '%s' can have at most %d partitions in all: delete some, or use another vhost", def.VHost, maxTopicStreams)
 	}
 	c.Topics.Configs = append(c.Topics.Configs, kafkaSettingsDef{def.VHost, name, model.config})
 	return s.broker.planQueue(c, def, len(s.vhost.queues)+len(c.Put.Queues))

@@ -40,7 +40,7 @@ func checkHeader(data []byte, s *Settings) (Batch, error) {
 	case !whole:
 		return nil, refuse(ErrCorrupt, "its length does not match the %d bytes that came", len(data))
 	case s.MaxBatch >= 0 && int64(len(b)) > s.MaxBatch:
-		return nil, refuse(ErrTooLarge, "its %d bytes are more than max.message.bytes, %d", len(b), s.MaxBatch)
+		return nil, refuse(ErrTooLarge, "its %d bytes are more than max.message.bytes, %d: raise that config of the topic, or send less at once", len(b), s.MaxBatch)
 	case !b.intact():
 		return nil, refuse(ErrCorrupt, "the checksum does not match")
 	case len(b) < len(data):
@@ -75,7 +75,7 @@ func (b Batch) checkRecords(needKeys bool) (maxTime int64, enveloped bool, err e
 		case r.Offset != count:
 			return 0, false, refuse(ErrInvalid, "record %d has the offset delta %d", count, r.Offset)
 		case needKeys && r.Key == nil:
-			return 0, false, refuse(ErrInvalid, "record %d has no key, which a compacted topic needs", count)
+			return 0, false, refuse(ErrInvalid, "record %d has no key, which a compacted topic needs: give each record one", count)
 		}
 		maxTime, enveloped = max(maxTime, r.Time), enveloped || hasEnvelope
 	}

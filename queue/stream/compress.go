@@ -34,7 +34,7 @@ const (
 )
 
 var (
-	errInflated = refuse(ErrTooLarge, "its records decompress to more than %d MiB", MaxInflated>>20)
+	errInflated = refuse(ErrTooLarge, "its records decompress to more than %d MiB: send less at once", MaxInflated>>20)
 
 	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 	gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}

@@ -49,13 +49,13 @@ func init() {
 		kmsg.OffsetFetch:     {1, 8, onceDefined((*conn).offsetFetch)},
 		kmsg.OffsetDelete:    {0, 0, onceDefined((*conn).offsetDelete)},
 
-		kmsg.CreateTopics:            {2, 7, answering((*conn).createTopics)},
-		kmsg.CreatePartitions:        {0, 3, answering((*conn).createPartitions)},
-		kmsg.DeleteTopics:            {1, 6, answering((*conn).deleteTopics)},
+		kmsg.CreateTopics:            {2, 7, inOneSync((*conn).createTopics)},
+		kmsg.CreatePartitions:        {0, 3, inOneSync((*conn).createPartitions)},
+		kmsg.DeleteTopics:            {1, 6, inOneSync((*conn).deleteTopics)},
 		kmsg.DeleteRecords:           {0, 2, answering((*conn).deleteRecords)},
 		kmsg.DescribeConfigs:         {1, 4, answering((*conn).describeConfigs)},
-		kmsg.AlterConfigs:            {0, 2, answering((*conn).alterConfigs)},
-		kmsg.IncrementalAlterConfigs: {0, 1, answering((*conn).incrementalAlterConfigs)},
+		kmsg.AlterConfigs:            {0, 2, inOneSync((*conn).alterConfigs)},
+		kmsg.IncrementalAlterConfigs: {0, 1, inOneSync((*conn).incrementalAlterConfigs)},
 	}
 }
 
@@ -80,6 +80,15 @@ func onceDefined[Q kmsg.Request, A kmsg.Response](fill func(*conn, Q, A)) func(*
 		}
 		return err
 	}
+}
+
+// inOneSync is [answering] for a request that may change many topics.
+func inOneSync[Q kmsg.Request, A kmsg.Response](fill func(*conn, Q, A)) func(*conn, *request) error {
+	return answering(func(c *conn, req Q, resp A) {
+		if err := c.session.InOneSync(func() { fill(c, req, resp) }); err != nil {
+			c.end(err)
+		}
+	})
 }
 
 func filled[Q kmsg.Request, A kmsg.Response](c *conn, r *request, fill func(*conn, Q, A)) (response A, err error) {
@@ -124,8 +133,8 @@ func distinct[T any, K comparable](items []T, key func(T) K) []T {
 	})
 }
 
-// whileAlive yields the items of a request until the connection ends. Each may take
-// a sync, and a broker that is stopping waits for the request.
+// whileAlive yields the items of a request until the connection ends. Each may wait
+// for the disk, and a broker that is stopping waits for the request.
 func whileAlive[T any](c *conn, items []T) iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for _, item := range items {

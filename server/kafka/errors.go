@@ -46,7 +46,6 @@ var codes = []struct {
 	{vhost.ErrNameTaken, kerr.TopicAlreadyExists},
 	{vhost.ErrPartitionCount, kerr.InvalidPartitions},
 	{vhost.ErrTopicConfig, kerr.InvalidConfig},
-	{vhost.ErrPartitionGone, kerr.LeaderNotAvailable},
 	{vhost.ErrGroupName, kerr.InvalidGroupID},
 	{vhost.ErrNoGroup, kerr.GroupIDNotFound},
 	{vhost.ErrGroupForbidden, kerr.GroupAuthorizationFailed},

@@ -60,16 +60,16 @@ func (c *conn) peek() (lead, error) {
 	case c.bytesIn.Load() == 0 && (!known || l.size > maxProduceSize):
 		return l, fmt.Errorf("the client opened with %q, which is not Kafka's protocol: does it use TLS, or AMQP?", b)
 	case !known:
-		return l, fmt.Errorf("the request %s (%d) is not supported", l.key.Name(), l.key)
+		return l, fmt.Errorf("the request %s (%d) is not supported: have the client keep to what ApiVersions lists", l.key.Name(), l.key)
 	case l.version < a.oldest || l.version > a.newest && l.key != kmsg.ApiVersions:
-		return l, fmt.Errorf("version %d of %s is not supported; %d to %d are", l.version, l.key.Name(), a.oldest, a.newest)
+		return l, fmt.Errorf("version %d of %s is not supported: use a client, or a version setting, that sends %d to %d", l.version, l.key.Name(), a.oldest, a.newest)
 	}
 	return l, nil
 }
 
 func (l lead) checkSize(limit int) error {
 	if l.size < minRequestSize || l.size > limit {
-		return fmt.Errorf("a %s request has %d bytes, and can have %d to %d", l.key.Name(), l.size, minRequestSize, limit)
+		return fmt.Errorf("a %s request has %d bytes, and can have %d to %d: have the client send less at once", l.key.Name(), l.size, minRequestSize, limit)
 	}
 	return nil
 }

@@ -51,8 +51,8 @@ func (c *conn) topicMetadata(req *kmsg.MetadataRequest, t *vhost.Topic, view *Vi
 	for i, q := range t.Partitions {
 		p := &m.Partitions[i]
 		p.Partition, p.Leader, p.LeaderEpoch, p.Replicas, p.ISR = int32(i), view.Leader, view.Epoch, view.Replicas, view.InSync
-		if q == nil {
-			p.ErrorCode, p.Leader, p.ISR = codeOf(vhost.ErrPartitionGone), -1, nil
+		if q == nil { // only Metadata may use this code: in a Fetch, it makes the Java client throw
+			p.ErrorCode, p.Leader, p.ISR = kerr.LeaderNotAvailable.Code, -1, nil
 		}
 	}
 	return m

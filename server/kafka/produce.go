@@ -77,7 +77,7 @@ func (c *conn) append(topic string, p *kmsg.ProduceRequestTopicPartition, refusa
 func (c *conn) admitProduce(req *kmsg.ProduceRequest) error {
 	switch {
 	case req.Version < firstBatchVersion:
-		return faultf(kerr.UnsupportedVersion, "the message format of Kafka before 0.11 is not supported")
+		return faultf(kerr.UnsupportedVersion, "the message format of Kafka before 0.11 is not supported: use a newer client, or raise its version setting")
 	case req.TransactionID != nil && *req.TransactionID != "":
 		return errTransactions
 	case req.Acks < -1 || req.Acks > 1:

@@ -249,35 +249,38 @@ func (r *rig) send(req kmsg.Request) net.Conn {
 
 // A node waits for this when it stops, and when it stops leading.
 func TestClosingCutsALongRequestShort(t *testing.T) {
-	const entries = 1000
-	alter, grow, remove := &kmsg.AlterConfigsRequest{}, &kmsg.CreatePartitionsRequest{}, &kmsg.DeleteTopicsRequest{Version: 1}
-	for n := range entries {
-		name := "t" + strconv.Itoa(n%10)
-		alter.Resources = append(alter.Resources, kmsg.AlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name})
-		grow.Topics = append(grow.Topics, kmsg.CreatePartitionsRequestTopic{Topic: name, Count: 2})
-		remove.TopicNames = append(remove.TopicNames, name)
+	r := newRig(t, single)
+	for _, req := range []kmsg.Request{
+		&kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "orders"}}},
+		&kmsg.CreatePartitionsRequest{Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: "orders", Count: 2}}},
+		&kmsg.DeleteTopicsRequest{Version: 1, TopicNames: []string{"orders"}},
+	} {
+		c, before := newConn(r.Server, nil, false), r.broker.Store().Defined()
+		c.session, _ = r.broker.Session(vhost.Operator, "/") // as in newRig
+		stopping := eviction("stopping")
+		c.end(stopping)
+		wantError(t, "its end", c.handle(&request{lead: lead{key: kmsg.Key(req.Key())}, message: req, body: req.AppendTo(nil)}), stopping)
+		equal(t, "the last change, after a "+kmsg.NameForKey(req.Key()), r.broker.Store().Defined(), before)
 	}
-	for _, req := range []kmsg.Request{alter, grow, remove} {
-		r := newRig(t, single)
-		session, err := r.broker.Session(vhost.Operator, "/")
-		wantError(t, "a session", err, nil)
-		for _, name := range remove.TopicNames[:10] {
-			_, err = session.CreateTopic(vhost.NewTopic{Name: name, Partitions: 1})
-			wantError(t, "a topic", err, nil)
-		}
-		var syncs atomic.Int32
-		r.disk.sync.Store(new(func() error {
-			r.stop(eviction("stopping"))
-			syncs.Add(1)
-			return nil
-		}))
-		r.send(req)
-		r.await("the first change", func() bool { return syncs.Load() > 0 })
-		r.Close()
-		if n := syncs.Load(); n > 4 {
-			t.Errorf("%T went on for %d syncs", req, n)
-		}
+}
+
+func TestTopicsOfOneRequestShareASyncAndAreNotAcknowledgedWithoutIt(t *testing.T) {
+	r := newRig(t, single)
+	create := &kmsg.CreateTopicsRequest{Version: 2}
+	for n := range 20 {
+		create.Topics = append(create.Topics, kmsg.CreateTopicsRequestTopic{Topic: strconv.Itoa(n), NumPartitions: 1, ReplicationFactor: 1})
 	}
+	open, release := context.WithCancel(r.ctx)
+	defer release()
+	r.disk.sync.Store(new(func() error {
+		<-open.Done()
+		return errors.New("the disk is gone")
+	}))
+	socket := r.send(create)
+	r.await("all to be made", func() bool { return len(r.broker.VHost("/").Topics()) > len(create.Topics) })
+	release()
+	_, err := socket.Read(make([]byte, 1))
+	wantError(t, "the answer", err, io.EOF)
 }
 
 // A consumer drops its position on that answer, so a node gives it only once the

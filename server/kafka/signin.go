@@ -138,7 +138,7 @@ func (c *conn) saslHandshake(req *kmsg.SASLHandshakeRequest, resp *kmsg.SASLHand
 	case req.Version == 0:
 		c.farewell = faultf(kerr.UnsupportedVersion, "version 0 of SaslHandshake is not supported")
 	case req.Mechanism != mechanismPlain || !c.server.config.Passwords:
-		c.farewell = faultf(kerr.UnsupportedSaslMechanism, "the SASL mechanism %q is not offered", req.Mechanism)
+		c.farewell = faultf(kerr.UnsupportedSaslMechanism, "the SASL mechanism %q is not offered: use PLAIN, which the broker has to have among its mechanisms", req.Mechanism)
 	default:
 		c.mechanism = mechanismPlain
 	}
