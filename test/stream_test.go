@@ -186,6 +186,10 @@ func TestStreamRefusesWhatItCannotDo(t *testing.T) {
 		c := setup(t)
 		c.refuses(amqp.PreconditionFailed, subscribe(c.queue(streamType), "tag", 0, nil), "prefetch count is not set")
 	})
+	t.Run("an offset in a queue", func(t *testing.T) {
+		c := setup(t)
+		c.refuses(amqp.PreconditionFailed, subscribe(c.queue(), "tag", 0, fromOffset("next")), "invalid arg 'x-stream-offset'")
+	})
 	t.Run("consumer arguments", func(t *testing.T) {
 		warrenOnly(t, "RabbitMQ ends the connection with 541")
 		c := setup(t)

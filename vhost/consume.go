@@ -49,6 +49,8 @@ func (s *Session) Consume(name string, sub queue.Subscription, arguments field.T
 	}
 	if err == nil && q.def.Type == Stream {
 		err = q.planReading(&sub, arguments)
+	} else if err == nil && arguments.Get(streamOffset.argument) != nil {
+		err = refuse(ErrInvalid, "invalid arg '%s' for %v, which is not a stream", streamOffset.argument, q.def.resource())
 	}
 	if err != nil {
 		return nil, err
