@@ -3,6 +3,9 @@ package test
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -124,6 +127,59 @@ func (m *manager) behindTripwire(bytes int64) *tripwire {
 	m.t.Cleanup(func() { w.release(false) })
 	w.manager = managerAt(m.broker, proxy.URL)
 	return w
+}
+
+// asRabbitMQ stands before a Warren, and hides the one name by which a migration tells it from RabbitMQ.
+func (m *manager) asRabbitMQ() *manager {
+	if m.embedded == nil {
+		return m
+	}
+	disguise := func(data []byte) []byte {
+		return bytes.ReplaceAll(data, []byte("warren_version"), []byte("hidden_version"))
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(m.t, err)
+	m.t.Cleanup(func() { _ = listener.Close() })
+	relay := func(client net.Conn) {
+		defer client.Close()
+		broker, err := net.Dial("tcp", m.embedded.AMQPAddr().String())
+		if err != nil {
+			return
+		}
+		go func() {
+			defer broker.Close()
+			_, _ = io.Copy(broker, client)
+		}()
+		greeting := make([]byte, 4096)
+		n, _ := broker.Read(greeting)
+		_, _ = io.Copy(client, io.MultiReader(bytes.NewReader(disguise(greeting[:n])), broker))
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go relay(client)
+		}
+	}()
+	target, err := url.Parse(m.base)
+	must(m.t, err)
+	port := func(addr net.Addr) []byte { return fmt.Appendf(nil, `"port":%d`, addr.(*net.TCPAddr).Port) }
+	proxy := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Del("Accept-Encoding")
+		},
+		Transport: m.web.Transport,
+		ModifyResponse: func(r *http.Response) error {
+			defer r.Body.Close()
+			body, err := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(disguise(body), port(m.embedded.AMQPAddr()), port(listener.Addr()))))
+			r.Header.Del("Content-Length")
+			return err
+		},
+	})
+	m.t.Cleanup(proxy.Close)
+	disguised := *m
+	disguised.base = proxy.URL
+	return &disguised
 }
 
 // migration is a run of warren migrate.

@@ -233,9 +233,30 @@ func TestMigrateGoesOnWhereAStreamWasLeft(t *testing.T) {
 	equal(t, "lengths", []int{c.inspect("log").Messages, to.connect().inspect("log").Messages}, []int{50, 50})
 	wantAllInOrder(t, to.connect().readStream("log", 50), 50, 0)
 
-	c.do(deleteQueue("log", 0), declare)
-	c.put("log", "anew")
-	startMigration(from, to, "--yes").ends(1, "shorter than when it was last copied")
+	for _, bodies := range [][]string{{"shorter"}, numbers(70)[10:]} {
+		c.do(deleteQueue("log", 0), declare)
+		c.put("log", bodies...)
+		startMigration(from, to, "--yes").ends(1, "made anew since it was last copied")
+	}
+	to.connect().do(deleteQueue("log", 0))
+	startMigration(from, to, "--yes").ends(0, "Moved 60 messages.")
+}
+
+func TestMigrateLeavesTheQueuesOfPlugins(t *testing.T) {
+	setupMigration(t)
+	from, to := newWarren(t), newWarren(t)
+	c := from.connect()
+	for name, arguments := range map[string]amqp.Table{
+		"orders": nil, "mqtt-subscription-meterqos1": nil, "federation: events -> far": {"x-internal-purpose": "federation"},
+	} {
+		c.do(declareQueue(name, durable, arguments), bind("amq.topic", "#", name, nil))
+	}
+	c.publish("amq.topic", "k", text("a"))
+	said := startMigration(from, to, "--yes", "--all-queues").ends(0, "qos1 1 it belongs to an MQTT session", "far 1 it belongs to a federation link", "Moved 1 message.")
+	if strings.Contains(said, "lacks") {
+		t.Errorf("nothing is lacking, but: %s", said)
+	}
+	equal(t, "the target's queues", to.queueNames(""), []string{"orders"})
 }
 
 func TestMigrateOverTLS(t *testing.T) {

@@ -230,7 +230,7 @@ func TestMigrateBack(t *testing.T) {
 	from.want(http.StatusCreated, "PUT policies/$V/retry", `{"pattern":"","apply-to":"queues","definition":{"delayed-retry-type":"all"}}`)
 	from.fillBacklog(amqp.Table{})
 	from.connect().publish("", "orders", sample(queued+1, from.user))
-	startMigration(from, to, "--yes", "--vhost", from.vhost).ends(0, fmt.Sprintf("Moved %d messages", queued+1))
+	startMigration(from, to.asRabbitMQ(), "--yes", "--vhost", from.vhost).ends(0, fmt.Sprintf("Moved %d messages", queued+1))
 	c := to.in(from.vhost).as(user, "secret").connect()
 	got := c.takeAll("orders")
 	wantAllInOrder(t, got[:queued], queued, 0)
@@ -238,19 +238,25 @@ func TestMigrateBack(t *testing.T) {
 }
 
 func TestMigrateBackPushesNothingOut(t *testing.T) {
-	if externalURL == "" {
-		t.Skip("needs a RabbitMQ")
+	for name, limit := range map[string]string{"max-length": "3", "max-length-bytes": "6"} {
+		t.Run(name, func(t *testing.T) {
+			to := setupManager(t)
+			from := newWarren(t).in(to.vhost)
+			from.want(http.StatusCreated, "PUT vhosts/$V", "")
+			from.declare("ring")
+			to.want(http.StatusCreated, "PUT operator-policies/$V/cap", `{"pattern":"","apply-to":"queues","definition":{"`+name+`":`+limit+`}}`)
+			run := startMigration(from, to.asRabbitMQ(), "--yes", "--follow", "--vhost", to.vhost, "--patience", "0s")
+			run.says("Following")
+			bodies := numbers(15)[10:]
+			from.connect().put("ring", bodies...)
+			run.says("the queue is full at the target")
+			c := to.connect()
+			for _, body := range bodies {
+				eventually(t, "a message", func() bool { return c.inspect("ring").Messages > 0 })
+				c.do(ack(c.get("ring", body).DeliveryTag, 0))
+			}
+		})
 	}
-	to := setupManager(t)
-	from := newWarren(t).in(to.vhost)
-	from.want(http.StatusCreated, "PUT vhosts/$V", "")
-	for _, m := range []*manager{from, to} {
-		c := m.connect()
-		c.do(declareQueue("ring", durable, amqp.Table{"x-max-length": 3}))
-		c.put("ring", "a", "b")
-	}
-	startMigration(from, to, "--yes", "--vhost", to.vhost).ends(0, "push its messages out")
-	to.connect().wantQueue("ring", "a", "b")
 }
 
 func TestMigrateNamesWhatWarrenLacks(t *testing.T) {

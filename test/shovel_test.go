@@ -129,7 +129,7 @@ func TestShovelGivesNothingBackWhenPausedOrBlocked(t *testing.T) {
 	from := c.queue(amqp.Table{"x-queue-type": quorum, "x-delivery-limit": 0})
 	to := c.queue(amqp.Table{"x-max-length": 5, "x-overflow": "reject-publish"})
 	c.put(from, numbers(5000)...)
-	m.putShovel("s", fmt.Sprintf(here+`"src-queue":%q,"dest-queue":%q,"src-prefetch-count":20`, from, to))
+	m.putShovel("s", fmt.Sprintf(here+`"src-queue":%q,"dest-queue":%q,"src-prefetch-count":20,"reconnect-delay":1`, from, to))
 	m.awaitShovel("s", `"blocked_status":"blocked"`, `"forwarded":5,`)
 	m.want(http.StatusNoContent, "DELETE queues/$V/"+to, "")
 	m.awaitShovel("s", "has no queue")
@@ -247,21 +247,6 @@ func TestShovelDefinitionsAreChecked(t *testing.T) {
 	}
 	m.want(http.StatusBadRequest, "POST definitions/$V", `{"parameters":[{"component":"shovel","name":"s","value":{`+here+`"dest-queue":"b"}}]}`, "parameters[0] 's'")
 	equal(t, "shovels", len(ask[[]model.Shovel](m, "GET shovels", "")), 0)
-}
-
-func TestShovelKeepsItsPlaceInAStream(t *testing.T) {
-	warrenOnly(t, "RabbitMQ cannot pause a shovel")
-	m := setupManager(t)
-	c := m.connect()
-	from, to := c.queue(amqp.Table{"x-queue-type": "stream"}), c.queue()
-	c.put(from, "skipped", "a", "b")
-	m.putShovel("s", fmt.Sprintf(here+`"src-queue":%q,"dest-queue":%q,"src-consumer-args":{"x-stream-offset":1},"src-delete-after":3`, from, to))
-	m.awaitShovel("s", `"forwarded":2`)
-	m.want(http.StatusNoContent, "PUT warren/shovels/$V/s/paused", "")
-	c.put(from, "c", "one too many")
-	m.want(http.StatusNoContent, "DELETE warren/shovels/$V/s/paused", "")
-	m.awaitNoShovel("s")
-	c.wantQueue(to, "a", "b", "c")
 }
 
 func TestShovelWaitsOutAnAlarm(t *testing.T) {

@@ -44,8 +44,14 @@ const bookmarkComponent = "import-bookmarks"
 
 // bookmarks say how far other brokers' streams have been copied into a queue.
 type bookmarks struct {
-	Queue queue.ID         // since they outlive it, and another may take its name
-	Next  map[string]int64 // by source
+	Queue queue.ID            // since they outlive it, and another may take its name
+	Marks map[string]Bookmark // by source
+}
+
+// Bookmark is how far a source has been copied.
+type Bookmark struct {
+	Next   int64  // the offset from which to go on, at first 0
+	Digest string // by which the client knows the message before
 }
 
 func (q *Queue) bookmarks() (marks bookmarks) {
@@ -54,19 +60,19 @@ func (q *Queue) bookmarks() (marks bookmarks) {
 	defer b.mu.RUnlock()
 	stored := b.parameters[parameterKey{bookmarkComponent, q.def.VHost, q.def.Name}]
 	if json.Unmarshal(stored.Value, &marks) != nil || marks.Queue != q.def.ID {
-		return bookmarks{q.def.ID, map[string]int64{}}
+		return bookmarks{q.def.ID, map[string]Bookmark{}}
 	}
 	return marks
 }
 
-// Bookmark returns the offset from which to go on copying a source, at first 0.
-func (q *Queue) Bookmark(source string) int64 { return q.bookmarks().Next[source] }
+// Bookmark returns that of a source.
+func (q *Queue) Bookmark(source string) Bookmark { return q.bookmarks().Marks[source] }
 
 // SetBookmark stores what [Queue.Bookmark] returns. Calls must not overlap.
-func (q *Queue) SetBookmark(source string, next int64) error {
+func (q *Queue) SetBookmark(source string, mark Bookmark) error {
 	marks := q.bookmarks()
-	marks.Next[source] = next
-	value, _ := json.Marshal(marks) // numbers always encode
+	marks.Marks[source] = mark
+	value, _ := json.Marshal(marks) // strings and numbers always encode
 	return q.vhost.broker.Put(Definitions{Parameters: []Parameter{{bookmarkComponent, q.def.VHost, q.def.Name, value}}})
 }
 

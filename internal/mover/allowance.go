@@ -6,7 +6,7 @@ import "sync"
 // yet passed on. A prefetch cannot, since it counts messages. While it is spent
 // the socket is not read, so nothing may wait for an answer from the broker.
 type allowance struct {
-	mu      sync.Mutex
+	mu      sync.Mutex // guards the fields below
 	changed sync.Cond
 	limit   int64 // 0 for none
 	used    int64

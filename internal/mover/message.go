@@ -8,6 +8,9 @@ const (
 	StreamOffset  = "x-stream-offset" // also the consumer's argument
 )
 
+// InternalPurpose is the argument that marks a queue or an exchange as the plumbing of a shovel or of federation.
+const InternalPurpose = "x-internal-purpose"
+
 // Message is a message that has been taken from a source, and is still held there.
 type Message struct {
 	Exchange, Key string

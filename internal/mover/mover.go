@@ -16,6 +16,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/internal/wait"
 )
 
 // Grace is how long a mover that is told to stop goes on with what it holds.
@@ -206,7 +208,7 @@ func (r *run) persist(try func() error) error {
 		if !again {
 			return err
 		}
-		Sleep(r.stop, pause)
+		wait.Sleep(r.stop, pause)
 	}
 }
 
@@ -232,13 +234,4 @@ func (r *run) rescue(ctx context.Context) error {
 		return fmt.Errorf("up to %d messages were at the source's delivery limit, and could not be put back: %w", len(doomed), err)
 	}
 	return fmt.Errorf("%d messages were at the source's delivery limit, and were put at the end of their queue", len(doomed))
-}
-
-// Sleep waits, and reports whether ctx has lasted.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

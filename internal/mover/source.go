@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/internal/wait"
 )
 
 const (
@@ -20,8 +21,6 @@ const (
 	quiet = 250 * time.Millisecond
 	// linger is how long a batch waits for its next message, which amqp091-go hands over one at a time.
 	linger = time.Millisecond
-	// lastBatch is the most that a stream's last batch can hold.
-	lastBatch = math.MaxUint16
 )
 
 // SourceError is a failure at the source, as opposed to the sink.
@@ -122,7 +121,7 @@ func (s *source) take(ctx context.Context, count int) error {
 		}
 	}
 	if len(s.held) == 0 {
-		Sleep(ctx, tick)
+		wait.Sleep(ctx, tick)
 	}
 	return nil
 }
@@ -206,22 +205,4 @@ func (s *source) close() error {
 		return s.explain(errors.New("the channel has closed"))
 	}
 	return s.explain(s.ch.Close())
-}
-
-// LastOffset finds the end of a stream, if a message comes within the given time.
-// Of a stream that keeps growing it returns an offset that was the last since the call.
-func (c *Conn) LastOffset(ctx context.Context, stream string, wait time.Duration) (last int64, found bool, err error) {
-	defer c.AbortOn(ctx)()
-	s, err := openSource(&Mover{From: c, Queue: stream, Arguments: amqp.Table{StreamOffset: "last"}, Prefetch: lastBatch})
-	if err != nil {
-		return 0, false, err
-	}
-	if err := s.subscribe(); err != nil {
-		return 0, false, err
-	}
-	if err = s.receive(ctx, 1, wait, 0); err == nil && len(s.held) > 0 {
-		err = s.receive(ctx, lastBatch, quiet, quiet)
-		last, found = s.held[len(s.held)-1].Offset()
-	}
-	return last, found, cmp.Or(err, s.close())
 }

@@ -38,7 +38,8 @@ func importMessages(c *call) error {
 	if given.Source != "" {
 		c.bookmarking.Lock()
 		defer c.bookmarking.Unlock()
-		done.NextOffset = q.Bookmark(given.Source)
+		mark := q.Bookmark(given.Source)
+		done.NextOffset, done.Digest = mark.Next, mark.Digest
 		for done.Imported < len(messages) && given.Messages[done.Imported].Offset < done.NextOffset {
 			done.Imported++
 		}
@@ -48,8 +49,11 @@ func importMessages(c *call) error {
 		return err
 	}
 	if done.Imported += added; given.Source != "" && added > 0 {
-		done.NextOffset = given.Messages[done.Imported-1].Offset + 1
-		if err := q.SetBookmark(given.Source, done.NextOffset); err != nil {
+		done.NextOffset, done.Digest = given.Messages[done.Imported-1].Offset+1, given.Digest
+		if done.Imported < len(messages) {
+			done.Digest = ""
+		}
+		if err := q.SetBookmark(given.Source, vhost.Bookmark{Next: done.NextOffset, Digest: done.Digest}); err != nil {
 			return err
 		}
 	}
@@ -60,8 +64,8 @@ func importMessages(c *call) error {
 func (c *call) checkImport(given model.Import) ([]vhost.Imported, error) {
 	if len(given.Messages) > maxImport {
 		return nil, badRequest("messages: there are more than %d", maxImport)
-	} else if len(given.Source) > model.MaxShort {
-		return nil, badRequest("source: it is longer than %d bytes", model.MaxShort)
+	} else if max(len(given.Source), len(given.Digest)) > model.MaxShort {
+		return nil, badRequest("source and digest have at most %d bytes", model.MaxShort)
 	}
 	messages, previous := make([]vhost.Imported, len(given.Messages)), int64(-1)
 	for i, m := range given.Messages {

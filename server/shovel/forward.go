@@ -15,8 +15,8 @@ const (
 	timestampHeader = "x-shovelled-timestamp"
 )
 
-// address says where a message goes, and with what properties.
-func (s *shovel) address(m *mover.Message) mover.Address {
+// destination says where a message goes, and with what properties.
+func (s *shovel) destination(m *mover.Message) mover.Address {
 	d, p := &s.def, m.Properties
 	for id := message.ContentType; id <= message.ClusterID; id++ {
 		if d.overrides.Has(id) {

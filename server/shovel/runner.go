@@ -5,6 +5,9 @@
 // A shovel reaches its own broker as an AMQP client does, through a socket in
 // memory, so every rule and right applies to it. No status, log line or error
 // holds a password.
+//
+// A shovel's progress is stored as a parameter too. A stored place in a stream is
+// never ahead of what the destination has confirmed.
 package shovel
 
 import (
@@ -16,7 +19,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/warren/warren/internal/mover"
+	"github.com/warren/warren/internal/wait"
 	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/vhost"
 )
@@ -52,7 +55,7 @@ func Start(broker *vhost.Broker, config Config) *Runner {
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	r.Refresh()
 	r.running.Go(func() {
-		for mover.Sleep(r.ctx, refreshInterval) {
+		for wait.Sleep(r.ctx, refreshInterval) {
 			r.follow(nil)
 		}
 	})
@@ -86,14 +89,21 @@ func (r *Runner) follow(restart *key) (stopped []*shovel) {
 	if r.ctx.Err() != nil {
 		return nil
 	}
-	wanted := r.parameters()
+	wanted := r.parameters(model.ShovelComponent)
 	for k, s := range r.shovels {
-		if !bytes.Equal(wanted[k], s.value) || restart != nil && k == *restart {
+		switch {
+		case !bytes.Equal(wanted[k], s.value) || restart != nil && k == *restart:
 			s.stop()
 			stopped = append(stopped, s)
-			if r.shovels[k] = r.start(k, wanted[k], s); wanted[k] == nil {
-				delete(r.shovels, k)
-			}
+			r.shovels[k] = r.start(k, wanted[k], s)
+		case s.value == nil && s.isDone():
+			s.stop()
+			delete(r.shovels, k)
+		}
+	}
+	for k := range r.parameters(progressComponent) {
+		if _, exists := wanted[k]; !exists { // a crash has come between a deletion and the clearing up
+			wanted[k] = nil
 		}
 	}
 	for k, value := range wanted {
@@ -104,10 +114,19 @@ func (r *Runner) follow(restart *key) (stopped []*shovel) {
 	return stopped
 }
 
-func (r *Runner) parameters() map[key]json.RawMessage {
+func (s *shovel) isDone() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r *Runner) parameters(component string) map[key]json.RawMessage {
 	values := map[key]json.RawMessage{}
 	for _, p := range r.broker.Parameters() {
-		if p.Component == model.ShovelComponent {
+		if p.Component == component {
 			values[key{p.VHost, p.Name}] = p.Value
 		}
 	}
@@ -116,19 +135,12 @@ func (r *Runner) parameters() map[key]json.RawMessage {
 
 // start runs a shovel once the one that it replaces, if any, has stopped.
 func (r *Runner) start(k key, value json.RawMessage, replaced *shovel) *shovel {
-	if value == nil {
-		return nil
-	}
 	ctx, stop := context.WithCancel(r.ctx)
 	s := &shovel{runner: r, key: k, value: value, stop: stop, done: make(chan struct{})}
 	runnable := s.define()
 	r.running.Go(func() {
 		defer close(s.done)
-		if replaced != nil {
-			<-replaced.done
-			s.inherit(replaced)
-		}
-		if runnable {
+		if s.takeOver(replaced); runnable {
 			s.run(ctx)
 		}
 	})
@@ -141,7 +153,9 @@ func (r *Runner) Status() []model.Shovel {
 	defer r.mu.Unlock()
 	all := make([]model.Shovel, 0, len(r.shovels))
 	for _, s := range r.shovels {
-		s.update(func(status *model.Shovel) { all = append(all, *status) })
+		if s.value != nil {
+			s.update(func(status *model.Shovel) { all = append(all, *status) })
+		}
 	}
 	return all
 }

@@ -2,19 +2,20 @@ package shovel
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
-	"slices"
 	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warren/warren/internal/field"
 	"github.com/warren/warren/internal/mover"
+	"github.com/warren/warren/internal/wait"
 	"github.com/warren/warren/server/api/model"
 	"github.com/warren/warren/vhost"
 )
@@ -28,7 +29,8 @@ const (
 	closeGrace = 2 * time.Second
 )
 
-// shovel is one parameter at work. A change to it makes a new shovel.
+// shovel is one parameter at work. A change to it makes a new shovel, and so does its
+// deletion: that one has no value, and only clears up.
 type shovel struct {
 	runner *Runner
 	key
@@ -37,20 +39,20 @@ type shovel struct {
 	stop  context.CancelFunc
 	done  chan struct{}
 
-	progress // its goroutine alone uses this
+	// Until it is done, its goroutine alone uses these.
+	progress
+	saved   json.RawMessage // the progress as it is stored
+	savedAt time.Time
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards status
 	status model.Shovel
-}
-
-// progress outlasts a connection, a restart and a pause.
-type progress struct {
-	left       *int64 // messages until it deletes itself, once that is known
-	nextOffset *int64 // in a stream
 }
 
 // define reads the parameter, and reports whether there is anything to run.
 func (s *shovel) define() bool {
+	if s.value == nil {
+		return false
+	}
 	var given model.ShovelDefinition
 	err := json.Unmarshal(s.value, &given)
 	if err == nil {
@@ -74,15 +76,26 @@ func (s *shovel) define() bool {
 	return true
 }
 
-// inherit takes over from a shovel that has stopped, if nothing but a pause sets them apart.
-func (s *shovel) inherit(old *shovel) {
+// takeOver waits for the shovel that this one replaces, if any, and goes on where that has stopped.
+func (s *shovel) takeOver(old *shovel) {
+	if old == nil {
+		s.load()
+		return
+	}
+	<-old.done
 	before, now := old.def.ShovelDefinition, s.def.ShovelDefinition
 	if before.Paused = now.Paused; reflect.DeepEqual(before, now) {
-		s.progress = old.progress
 		s.update(func(status *model.Shovel) {
 			status.Forwarded, status.Unroutable = old.status.Forwarded, old.status.Unroutable
 		})
 	}
+	if s.load(); old.Tap != "" && old.Tap != s.Tap {
+		old.deleteTap(s.runner.ctx)
+	}
+}
+
+func (s *shovel) logger() *slog.Logger {
+	return s.runner.config.Logger.With("vhost", s.vhost, "name", s.name)
 }
 
 func (s *shovel) update(use func(*model.Shovel)) {
@@ -113,16 +126,16 @@ func (s *shovel) enter(state string, cause error) {
 	if !changed || state == model.ShovelStarting {
 		return
 	}
-	if logger := s.runner.config.Logger.With("vhost", s.vhost, "name", s.name); cause == nil {
-		logger.Info("shovel " + state)
+	if cause == nil {
+		s.logger().Info("shovel " + state)
 	} else {
-		logger.Warn("shovel "+state, "reason", reason)
+		s.logger().Warn("shovel "+state, "reason", reason)
 	}
 }
 
 func (s *shovel) run(ctx context.Context) {
 	sink := &mover.Publisher{
-		Dial: s.dialDestination, Address: s.address,
+		Dial: s.dialDestination, Address: s.destination,
 		Unroutable: func() { s.update(func(status *model.Shovel) { status.Unroutable++ }) },
 	}
 	defer sink.Close()
@@ -139,73 +152,73 @@ func (s *shovel) run(ctx context.Context) {
 		if s.def.reconnectDelay == 0 {
 			return
 		}
-		mover.Sleep(ctx, s.def.reconnectDelay)
+		wait.Sleep(ctx, s.def.reconnectDelay)
 	}
 }
 
-func (s *shovel) finished() bool { return s.left != nil && *s.left <= 0 }
+func (s *shovel) finished() bool { return s.Left != nil && *s.Left <= 0 }
 
 func (s *shovel) deleteItself() error {
-	if !bytes.Equal(s.runner.parameters()[s.key], s.value) {
+	if !bytes.Equal(s.runner.parameters(model.ShovelComponent)[s.key], s.value) {
 		return nil // it has been replaced
 	}
-	s.runner.config.Logger.Info("shovel finished", "vhost", s.vhost, "name", s.name)
-	err := s.runner.broker.Delete(vhost.Definitions{Parameters: []vhost.Parameter{{Component: model.ShovelComponent, VHost: s.vhost, Name: s.name}}})
-	s.runner.follow(nil)
+	s.logger().Info("shovel finished")
+	err := s.runner.broker.Delete(vhost.Definitions{Parameters: []vhost.Parameter{s.parameter(model.ShovelComponent), s.parameter(progressComponent)}})
+	if err == nil {
+		s.runner.follow(&s.key) // even if it has just been set again, alike
+	}
 	return err
 }
 
 // session moves messages for as long as one connection to the source lasts.
 func (s *shovel) session(ctx context.Context, sink *mover.Publisher) error {
-	from, err := s.dial(ctx, s.def.from, &s.status.SrcURI)
+	from, at, err := s.dial(ctx, s.def.from)
 	if err != nil {
 		return &mover.SourceError{Err: err}
 	}
 	defer from.Close()
+	s.update(func(status *model.Shovel) { status.SrcURI = at.String() })
+	queue, err := s.prepareSource(ctx, from, at)
+	if _, said := errors.AsType[*mover.SourceError](err); err != nil && !said {
+		err = &mover.SourceError{Err: err}
+	}
+	if err = cmp.Or(err, s.save()); err != nil || s.finished() {
+		return err
+	}
+	if s.Tap != "" {
+		renewing, stop := context.WithCancel(ctx)
+		defer stop()
+		s.runner.running.Go(func() { s.renewTap(renewing, queue) })
+	}
 	hurry, cancel := mover.Outlasting(s.runner.ctx, closeGrace)
 	defer cancel()
 	m := &mover.Mover{
-		From: from, Arguments: mover.Arguments(s.def.SrcConsumerArgs), Prefetch: int(s.def.SrcPrefetchCount), Stream: s.def.readsStream(),
-		MaxBytes: s.def.maxBytes(), To: sink, Hurry: hurry, Moved: s.moved, Retry: s.retry, Enough: func(time.Duration) bool {
+		From: from, Queue: queue, Arguments: mover.Arguments(s.def.SrcConsumerArgs), Prefetch: int(s.def.SrcPrefetchCount),
+		MaxBytes: maxHeld, To: sink, Hurry: hurry, Moved: s.moved, Retry: s.retry,
+		Enough: func(time.Duration) bool {
+			s.saveIfDue()
 			s.enter(model.ShovelRunning, nil)
 			return false
 		},
 	}
-	if m.Queue, err = s.prepareSource(ctx, from); err != nil {
-		return &mover.SourceError{Err: err}
-	} else if s.finished() {
-		return nil
+	if s.Left != nil {
+		m.Limit = *s.Left
 	}
-	if s.left != nil {
-		m.Limit = *s.left
+	if s.Bookmark != nil {
+		m.Stream, m.Arguments[mover.StreamOffset] = true, s.Bookmark.Next
 	}
-	if s.nextOffset != nil {
-		m.Arguments[mover.StreamOffset] = *s.nextOffset
-	}
-	return m.Run(ctx)
-}
-
-// maxBytes is no limit for another broker's exchange: RabbitMQ hangs up on a client that
-// has stopped reading, and the shovel's exclusive queue would go with the connection.
-func (d *definition) maxBytes() int64 {
-	if d.SrcExchange != "" && slices.ContainsFunc(d.from, func(a address) bool { return !a.local() }) {
-		return 0
-	}
-	return maxHeld
-}
-
-func (d *definition) readsStream() bool {
-	return d.SrcConsumerArgs.Get(mover.StreamOffset) != nil || d.SrcQueueArgs.Get("x-queue-type").Equal(field.String("stream"))
+	return cmp.Or(m.Run(ctx), s.save())
 }
 
 func (s *shovel) moved(messages []*mover.Message) {
 	count := int64(len(messages))
-	if s.left != nil {
-		*s.left -= count
+	if s.Left != nil {
+		*s.Left -= count
 	}
-	if offset, ok := messages[count-1].Offset(); ok && s.def.readsStream() {
-		s.nextOffset = new(offset + 1)
+	if s.Bookmark != nil {
+		*s.Bookmark = messages[count-1].Bookmark()
 	}
+	s.saveIfDue()
 	s.update(func(status *model.Shovel) { status.Forwarded += count })
 	s.enter(model.ShovelRunning, nil)
 }
@@ -219,28 +232,27 @@ func (s *shovel) retry(err error) (pause time.Duration, again bool) {
 	return s.def.reconnectDelay, s.def.reconnectDelay > 0
 }
 
-// dial connects to the first address that answers, and names it in a field of the status.
-func (s *shovel) dial(ctx context.Context, choices []address, shown *string) (conn *mover.Conn, err error) {
-	for _, a := range choices {
+// dial connects to the first address that answers.
+func (s *shovel) dial(ctx context.Context, choices []address) (conn *mover.Conn, at address, err error) {
+	for _, at = range choices {
 		var e mover.Endpoint
-		if e, err = s.runner.endpoint(a); err == nil {
+		if e, err = s.runner.endpoint(at); err == nil {
 			e.Name = "Shovel " + s.name
 			conn, err = e.Dial(ctx)
 		}
 		if err == nil {
-			s.update(func(*model.Shovel) { *shown = a.String() })
-			return conn, nil
+			return conn, at, nil
 		}
-		err = fmt.Errorf("cannot connect to %v: %w", a, err)
 	}
-	return nil, err
+	return nil, at, fmt.Errorf("cannot connect to %v: %w", at, err)
 }
 
 func (s *shovel) dialDestination(ctx context.Context) (*mover.Conn, error) {
-	conn, err := s.dial(ctx, s.def.to, &s.status.DestURI)
+	conn, at, err := s.dial(ctx, s.def.to)
 	if err != nil {
 		return nil, err
 	}
+	s.update(func(status *model.Shovel) { status.DestURI = at.String() })
 	alarms := conn.NotifyBlocked(make(chan amqp.Blocking, 1))
 	s.runner.running.Go(func() {
 		for alarm := range alarms {
@@ -250,44 +262,12 @@ func (s *shovel) dialDestination(ctx context.Context) (*mover.Conn, error) {
 	if s.def.DestQueue == "" {
 		return conn, nil
 	}
-	if _, err := ensureQueue(ctx, conn, s.def.DestQueue, s.def.DestQueueArgs, s.def.DestPredeclared); err != nil {
+	if _, err = conn.Inspect(ctx, s.def.DestQueue); isNotFound(err) && !bool(s.def.DestPredeclared) {
+		err = declare(ctx, conn, s.def.DestQueue, s.def.DestQueueArgs)
+	}
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
 	return conn, nil
-}
-
-// prepareSource returns the queue to consume.
-func (s *shovel) prepareSource(ctx context.Context, conn *mover.Conn) (string, error) {
-	d := &s.def
-	if count, ok := d.SrcDeleteAfter.Count(); ok && s.left == nil {
-		s.left = &count
-	}
-	if d.SrcExchange == "" {
-		depth, err := ensureQueue(ctx, conn, d.SrcQueue, d.SrcQueueArgs, d.SrcPredeclared)
-		if err == nil && d.SrcDeleteAfter == model.QueueLength && (s.left == nil || depth < *s.left) {
-			s.left = &depth
-		}
-		return d.SrcQueue, err
-	}
-	var q amqp.Queue
-	err := conn.Do(ctx, func(ch *amqp.Channel) (err error) {
-		if q, err = ch.QueueDeclare("", false, false, true, false, nil); err != nil {
-			return err
-		}
-		return ch.QueueBind(q.Name, d.SrcExchangeKey, d.SrcExchange, false, nil)
-	})
-	return q.Name, err
-}
-
-// ensureQueue declares a queue only if it is missing, so that one of any kind will do. It returns its depth.
-func ensureQueue(ctx context.Context, conn *mover.Conn, name string, arguments field.Table, predeclared model.Bool) (int64, error) {
-	q, err := conn.Inspect(ctx, name)
-	if reason, ok := errors.AsType[*amqp.Error](err); !ok || reason.Code != amqp.NotFound || bool(predeclared) {
-		return int64(q.Messages), err
-	}
-	return 0, conn.Do(ctx, func(ch *amqp.Channel) error {
-		_, err := ch.QueueDeclare(name, true, false, false, false, mover.Arguments(arguments))
-		return err
-	})
 }

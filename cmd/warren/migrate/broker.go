@@ -47,7 +47,7 @@ type broker struct {
 	about      overview
 	mark       string // names this run's connections
 
-	mu     sync.Mutex
+	mu     sync.Mutex             // guards scouts
 	scouts map[string]*mover.Conn // by vhost, for counting
 }
 

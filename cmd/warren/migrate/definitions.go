@@ -64,7 +64,7 @@ func (m *Migration) planDefinitions(d model.Definitions, target *model.Definitio
 	d.Parameters = keep(d.Parameters, func(p *model.Parameter) bool { return m.chosen(p.VHost) && m.fitParameter(p, target) })
 	d.Exchanges = keep(d.Exchanges, func(x *model.ExchangeDefinition) bool { return m.chosen(x.VHost) && m.fitsExchange(x) })
 	d.Queues = keep(d.Queues, func(q *model.QueueDefinition) bool {
-		return m.chosen(q.VHost) && !m.fleeting[place{q.VHost, q.Name}] && m.fitsQueue(q)
+		return m.chosen(q.VHost) && !m.omits(q.VHost, q.Name) && m.fitsQueue(q)
 	})
 	d.Bindings = m.planBindings(&d)
 	if m.definitions = d; m.options.NoDefinitions {
@@ -86,6 +86,11 @@ func (m *Migration) CopyDefinitions(ctx context.Context) error {
 		return fmt.Errorf("cannot copy the definitions, so no message has been moved: %w", err)
 	}
 	return nil
+}
+
+func (m *Migration) omits(vhost, queue string) bool {
+	_, omitted := m.omitted[place{vhost, queue}]
+	return omitted
 }
 
 // concerns reports whether a user belongs with the chosen vhosts.
@@ -239,8 +244,8 @@ func (m *Migration) planBindings(d *model.Definitions) []model.Binding {
 	}
 	return keep(d.Bindings, func(b *model.Binding) bool {
 		fits := kept[model.ToExchange][place{b.VHost, b.Source}] && kept[b.DestinationType][place{b.VHost, b.Destination}]
-		fleeting := b.DestinationType == model.ToQueue && m.fleeting[place{b.VHost, b.Destination}]
-		if !fits && !fleeting && m.chosen(b.VHost) {
+		omitted := b.DestinationType == model.ToQueue && m.omits(b.VHost, b.Destination)
+		if !fits && !omitted && m.chosen(b.VHost) {
 			m.lack("an end of the binding from %q to %v, so it is left out", b.Source, place{b.VHost, b.Destination})
 		}
 		return fits

@@ -10,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/internal/mover"
+	"github.com/warren/warren/internal/wait"
 )
 
 const (
@@ -17,12 +18,9 @@ const (
 	roundPause = 500 * time.Millisecond
 	// maxRounds ends a migration whose source is still being published to.
 	maxRounds = 3
-	// A queue that has been silent for lull is counted again, and one that has
-	// messages and has been silent for stall is given up.
-	lull, stall = 100 * time.Millisecond, 10 * time.Second
+	// lull is the silence after which a queue is counted again.
+	lull = 100 * time.Millisecond
 )
-
-var errWithheld = errors.New("the source has messages that it does not deliver: another consumer may have them to itself")
 
 // Progress returns how many messages have been moved, and how many the plan foresees.
 func (m *Migration) Progress() (moved, planned int64) {
@@ -52,7 +50,7 @@ func (m *Migration) MoveMessages(ctx context.Context) error {
 			return ctx.Err()
 		})
 		if m.options.Follow {
-			mover.Sleep(ctx, roundPause)
+			wait.Sleep(ctx, roundPause)
 		}
 	}
 	if err := context.Cause(ctx); isUnreachable(err) {
@@ -73,10 +71,10 @@ func (m *Migration) visit(ctx context.Context, q *Queue) error {
 			if !t.bear(err) {
 				return err
 			}
-			mover.Sleep(ctx, retryPause)
+			wait.Sleep(ctx, retryPause)
 			continue
 		case ctx.Err() == nil && errors.Is(err, errFull) && !m.options.Follow && t.bear(err): // to follow is to come back anyway
-			mover.Sleep(ctx, retryPause)
+			wait.Sleep(ctx, retryPause)
 			continue
 		case err != nil && m.options.Follow && (q.failure == nil || q.failure.Error() != err.Error()):
 			m.options.Notice(fmt.Sprintf("%v: %v", q.place(), err))
@@ -132,7 +130,7 @@ func (t *transfer) pass(ctx context.Context) (err error) {
 	}
 	defer mv.From.Close()
 	if q.IsStream() {
-		err = t.copyStream(ctx, mv, found.Messages > 0)
+		err = t.copyStream(ctx, mv)
 	} else {
 		err = t.drain(ctx, mv, int64(found.Messages))
 	}
@@ -145,17 +143,19 @@ func (t *transfer) pass(ctx context.Context) (err error) {
 // drain moves as many messages as the queue had, or as the target has room for.
 func (t *transfer) drain(ctx context.Context, mv *mover.Mover, depth int64) error {
 	q := t.queue
-	if t.to.isWarren() {
-		in := &importer{to: t.to, queue: q}
-		if err := in.Ready(ctx); err != nil {
+	var sink boundedSink = &importer{to: t.to, queue: q}
+	if !t.to.isWarren() {
+		out, err := t.newPublisher(ctx, q)
+		if err != nil {
 			return err
 		}
-		mv.To, mv.Limit = in, *cmp.Or(in.latest.Room, new(int64))
-	} else {
-		publisher := t.publisher(q)
-		defer publisher.Close()
-		mv.To = publisher
+		defer out.Close()
+		sink = out
 	}
+	if err := sink.Ready(ctx); err != nil {
+		return err
+	}
+	mv.To, mv.Limit = sink, sink.room()
 	start, stalled := q.moved.Load(), error(nil)
 	goal := start + depth
 	mv.Enough = func(idle time.Duration) bool {
@@ -163,8 +163,8 @@ func (t *transfer) drain(ctx context.Context, mv *mover.Mover, depth int64) erro
 			return q.moved.Load() >= goal
 		}
 		left, err := t.from.inspect(ctx, q.VHost, q.Name)
-		if err == nil && left.Messages > 0 && idle > stall {
-			stalled = errWithheld
+		if err == nil && left.Messages > 0 && idle > mover.Stall {
+			stalled = mover.ErrWithheld
 		}
 		return err != nil || left.Messages == 0 || stalled != nil
 	}
@@ -178,35 +178,32 @@ func (t *transfer) drain(ctx context.Context, mv *mover.Mover, depth int64) erro
 }
 
 // copyStream copies from the target's bookmark to where the stream ends now.
-func (t *transfer) copyStream(ctx context.Context, mv *mover.Mover, hasMessages bool) error {
-	q, wait := t.queue, stall
-	if !hasMessages { // or so its count says, which lags
-		wait = time.Second
-	}
-	last, found, err := mv.From.LastOffset(ctx, q.Name, wait)
-	if err == nil && !found && hasMessages {
-		return errWithheld
-	} else if err != nil || !found || last+1 == q.nextOffset {
+func (t *transfer) copyStream(ctx context.Context, mv *mover.Mover) error {
+	q := t.queue
+	end, err := mv.From.End(ctx, q.Name)
+	if err != nil || end.Next == 0 || end == q.copied {
 		return err
 	}
 	in := &importer{to: t.to, queue: q, source: t.identity}
 	if err := in.Ready(ctx); err != nil {
 		return err
 	}
-	next := in.latest.NextOffset
-	if last+1 < next {
-		return errors.New("the stream is shorter than when it was last copied: if it was made anew, delete the target's and run this again")
-	} else if last < next {
-		q.nextOffset = next
+	copied := mover.Bookmark{Next: in.latest.NextOffset, Digest: in.latest.Digest}
+	if anew, err := mv.From.MadeAnew(ctx, q.Name, copied); err != nil {
+		return err
+	} else if anew {
+		return errors.New("the stream has been deleted and made anew since it was last copied: delete the target's, and run this again")
+	} else if end.Next <= copied.Next {
+		q.copied = end
 		return nil
 	}
 	stalled := error(nil)
-	mv.To, mv.Arguments = in, amqp.Table{mover.StreamOffset: next}
+	mv.To, mv.Arguments = in, amqp.Table{mover.StreamOffset: copied.Next}
 	mv.Enough = func(idle time.Duration) bool {
-		if idle > stall {
-			stalled = errWithheld
+		if idle > mover.Stall {
+			stalled = mover.ErrWithheld
 		}
-		return in.latest.NextOffset > last || stalled != nil
+		return in.latest.NextOffset >= end.Next || stalled != nil
 	}
 	err = mv.Run(ctx)
 	return cmp.Or(err, stalled)

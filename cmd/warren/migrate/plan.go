@@ -56,9 +56,9 @@ type Migration struct {
 	Plan
 	options     Options
 	from, to    *broker
-	definitions model.Definitions // as the target will be given them
-	fleeting    map[place]bool    // queues that are not copied, being their consumers' to declare
-	identity    string            // of the source, for the target's bookmarks
+	definitions model.Definitions  // as the target will be given them
+	omitted     map[place]omission // queues that are not copied, on purpose
+	identity    string             // of the source, for the target's bookmarks
 }
 
 // Prepare reads both brokers and makes a plan. The result has to be closed.
@@ -116,7 +116,7 @@ func (m *Migration) plan(ctx context.Context) error {
 		}
 	}
 	policies := policiesOf(&source)
-	m.findFleeting(ctx, source.Queues)
+	m.findOmitted(ctx, source.Queues)
 	m.planDefinitions(source, &target)
 	if err := m.planQueues(ctx, policies, &target); err != nil {
 		return err

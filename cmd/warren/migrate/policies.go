@@ -10,7 +10,7 @@ import (
 	"github.com/warren/warren/vhost"
 )
 
-// policies are the source's, by falling priority. They are applied here because
+// policies are a broker's, by falling priority. They are applied here because
 // RabbitMQ's API says nothing of a queue's policy until it has gathered statistics.
 type policies []policy
 
@@ -26,19 +26,21 @@ func policyIn(p model.Parameter) (inner model.Policy) {
 	return inner
 }
 
-func policiesOf(d *model.Definitions) (all policies) {
-	add := func(p model.Policy, operator bool) {
-		// The plan names a pattern that Warren cannot read.
-		if selects, err := (vhost.Policy{Pattern: p.Pattern, ApplyTo: cmp.Or(p.ApplyTo, "all")}).Selector(); err == nil {
-			all = append(all, policy{p, operator, selects})
-		}
-	}
-	for _, p := range d.Policies {
-		add(p, false)
-	}
+func policiesOf(d *model.Definitions) policies {
+	var operator []model.Policy
 	for _, p := range d.Parameters {
 		if p.Component == operatorPolicy {
-			add(policyIn(p), true)
+			operator = append(operator, policyIn(p))
+		}
+	}
+	return rank(d.Policies, operator)
+}
+
+func rank(ordinary, operator []model.Policy) (all policies) {
+	for i, p := range slices.Concat(ordinary, operator) {
+		// The plan names a pattern that Warren cannot read.
+		if selects, err := (vhost.Policy{Pattern: p.Pattern, ApplyTo: cmp.Or(p.ApplyTo, "all")}).Selector(); err == nil {
+			all = append(all, policy{Policy: p, operator: i >= len(ordinary), selects: selects})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b policy) int { return cmp.Compare(b.Priority, a.Priority) })

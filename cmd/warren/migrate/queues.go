@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/internal/field"
+	"github.com/warren/warren/internal/mover"
 	"github.com/warren/warren/server/api/model"
 )
 
@@ -45,7 +47,8 @@ type Queue struct {
 	autoDelete    bool
 	deliveryLimit *int64
 	prefetch      int
-	nextOffset    int64 // of a stream, as the target last said
+	copied        mover.Bookmark // an end of a stream that the target is known to have
+	budget        byteBudget     // of a queue of RabbitMQ's that is the target
 	moved         atomic.Int64
 	failure       error // of the latest pass
 	finished      bool  // another pass would be in vain
@@ -93,21 +96,17 @@ func (m *Migration) planQueues(ctx context.Context, all policies, target *model.
 	if err != nil {
 		return err
 	}
-	backlogs, err := m.backlogsAtRisk(ctx, listed)
-	if err != nil {
-		return err
-	}
-	copied, existing, theirs := byPlace(m.definitions.Queues), byPlace(target.Queues), policiesOf(target)
+	copied, existing := byPlace(m.definitions.Queues), byPlace(target.Queues)
 	ttls, deadLetters := 0, 0
 	for _, l := range listed {
 		s := all.settingsOf(&l)
 		q := newQueue(&l, s)
 		_, isCopied := copied[q.place()]
 		there, exists := existing[q.place()]
-		backlog := backlogs[q.place()]
+		omission, omitted := m.omitted[q.place()]
 		switch harm := harmTo(&l, s); {
-		case m.fleeting[q.place()]:
-			q.Skipped, q.Optional = "it is auto-delete and in use, so is left for its consumers to declare", true
+		case omitted:
+			q.Skipped, q.Optional = omission.why, omission.optional
 		case !exists && (!isCopied || m.options.NoDefinitions):
 			q.Skipped = "the target will not have it"
 		case q.IsStream() && !m.to.isWarren():
@@ -117,8 +116,6 @@ func (m *Migration) planQueues(ctx context.Context, all policies, target *model.
 			q.Skipped, q.Optional = harm, true
 		case exists && !alike(&l, there):
 			q.Skipped, q.Optional = "the target has a queue of that name with other settings", true
-		case backlog != nil && (pushesOut(s, &l, backlog) || pushesOut(theirs.settingsOf(backlog), &l, backlog)):
-			q.Skipped, q.Optional = "they would take the target's queue past its length limit, and push its messages out", true
 		}
 		if q.Skipped == "" && s.limit("message-ttl") != nil {
 			ttls++
@@ -137,53 +134,41 @@ func (m *Migration) planQueues(ctx context.Context, all policies, target *model.
 	return m.measure(ctx)
 }
 
-// backlogsAtRisk returns the target's queues if it is RabbitMQ, which cannot be asked to spare them.
-func (m *Migration) backlogsAtRisk(ctx context.Context, moved []listedQueue) (map[place]*listedQueue, error) {
-	if m.to.isWarren() {
-		return nil, nil
-	}
-	listed, err := m.to.queues(ctx)
-	if err = cmp.Or(err, m.to.findAMQP()); err != nil {
-		return nil, err
-	}
-	backlogs := map[place]*listedQueue{}
-	for _, q := range listed {
-		backlogs[place{q.VHost, q.Name}] = &q
-	}
-	_ = each(moved, func(q listedQueue) error { // where this fails, the API's lagging count has to do
-		if there := backlogs[place{q.VHost, q.Name}]; there != nil && q.Messages > 0 {
-			if found, err := m.to.inspect(ctx, q.VHost, q.Name); err == nil {
-				there.Messages = int64(found.Messages)
-			} else if isUnreachable(err) {
-				return err
-			}
-		}
-		return nil
-	})
-	return backlogs, nil
-}
-
-// pushesOut reports whether a queue with these settings would drop its head to hold the messages of both.
-func pushesOut(s settings, a, b *listedQueue) bool {
-	passes := func(key string, total int64) bool { return total > *cmp.Or(s.limit(key), &total) }
-	overflow := s.values("overflow")
-	dropsHead := len(overflow) == 0 || slices.ContainsFunc(overflow, field.String("drop-head").Equal)
-	return dropsHead && (passes("max-length", a.Messages+b.Messages) || passes("max-length-bytes", a.Bytes+b.Bytes))
-}
-
-// findFleeting finds the auto-delete queues that have consumers. Those declare them, often
-// under a new name each time, so a copy would never be deleted, and would fill for ever.
-func (m *Migration) findFleeting(ctx context.Context, queues []model.QueueDefinition) {
-	m.fleeting = map[place]bool{}
+// findOmitted finds the queues that are not copied, because nothing on the target would empty or delete them.
+func (m *Migration) findOmitted(ctx context.Context, queues []model.QueueDefinition) {
+	m.omitted = map[place]omission{}
+	reachable := true // if not, measure says so
 	for _, q := range queues {
-		if bool(q.AutoDelete) && m.chosen(q.VHost) && !m.options.AllQueues {
+		at := place{q.VHost, q.Name}
+		if owner := plumbingOf(q.Name, q.Arguments); owner != "" {
+			m.omitted[at] = omission{why: "it belongs to " + owner + ", so is not copied"}
+		} else if bool(q.AutoDelete) && m.chosen(q.VHost) && !m.options.AllQueues && reachable {
+			// Its consumers declare it, often under a new name each time.
 			found, err := m.from.inspect(ctx, q.VHost, q.Name)
-			if isUnreachable(err) {
-				return // measure says so
+			if reachable = !isUnreachable(err); found.Consumers > 0 || isMissing(err) {
+				m.omitted[at] = omission{why: "it is auto-delete and in use, so is left for its consumers to declare", optional: true}
 			}
-			m.fleeting[place{q.VHost, q.Name}] = found.Consumers > 0 || isMissing(err)
 		}
 	}
+}
+
+// omission is why a queue is not copied.
+type omission struct {
+	why      string
+	optional bool // as [Queue.Optional]
+}
+
+// plumbingOf says what has declared a queue for its own use, or "" if that is an application.
+func plumbingOf(queue string, arguments field.Table) string {
+	switch purpose, _ := arguments.Get(mover.InternalPurpose).Text(); {
+	case purpose != "":
+		return "a " + purpose + " link"
+	case strings.HasPrefix(queue, "mqtt-subscription-"), strings.HasPrefix(queue, "mqtt-will-"):
+		return "an MQTT session"
+	case strings.HasPrefix(queue, "stomp-subscription-"):
+		return "a STOMP subscription"
+	}
+	return ""
 }
 
 func newQueue(l *listedQueue, s settings) *Queue {

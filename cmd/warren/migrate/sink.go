@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -27,7 +28,14 @@ func (q *Queue) published(m *mover.Message) message.Properties {
 	return m.Properties
 }
 
-// importer is a [mover.Sink] for a queue of Warren's.
+// boundedSink fills a queue of the target, and fails with [errFull] rather than push a message out of it.
+type boundedSink interface {
+	mover.Sink
+	// room returns how many messages would fit when it was last ready, or 0 for any number.
+	room() int64
+}
+
+// importer is the [boundedSink] for a queue of Warren's.
 type importer struct {
 	to     *broker
 	queue  *Queue
@@ -35,17 +43,19 @@ type importer struct {
 	latest model.Imported
 }
 
-func (in *importer) send(ctx context.Context, messages []model.RawMessage) error {
-	in.latest = model.Imported{}
+func (in *importer) send(ctx context.Context, request model.Import) error {
+	in.latest, request.Source = model.Imported{}, in.source
 	path := "warren/" + client.Path("queues", in.queue.VHost, in.queue.Name, "import")
-	err := in.to.call(ctx, http.MethodPost, path, model.Import{Source: in.source, Messages: messages}, &in.latest)
+	err := in.to.call(ctx, http.MethodPost, path, request, &in.latest)
 	if err == nil && in.latest.Full {
 		return errFull
 	}
 	return err
 }
 
-func (in *importer) Ready(ctx context.Context) error { return in.send(ctx, nil) }
+func (in *importer) Ready(ctx context.Context) error { return in.send(ctx, model.Import{}) }
+
+func (in *importer) room() int64 { return *cmp.Or(in.latest.Room, new(int64)) }
 
 func (in *importer) Put(ctx context.Context, batch []*mover.Message) error {
 	var messages []model.RawMessage
@@ -60,7 +70,11 @@ func (in *importer) Put(ctx context.Context, batch []*mover.Message) error {
 		}
 		messages = append(messages, raw)
 	}
-	err := in.send(ctx, messages)
+	request := model.Import{Messages: messages}
+	if in.source != "" {
+		request.Digest = batch[len(messages)-1].Bookmark().Digest
+	}
+	err := in.send(ctx, request)
 	for _, m := range batch[:min(max(0, in.latest.Imported), len(messages))] {
 		m.Safe = true
 	}
@@ -68,12 +82,4 @@ func (in *importer) Put(ctx context.Context, batch []*mover.Message) error {
 		return errors.New("the target has imported nothing, and given no reason")
 	}
 	return err
-}
-
-// publisher returns a sink for a queue of RabbitMQ's, which has no way in but an exchange.
-func (m *Migration) publisher(q *Queue) *mover.Publisher {
-	return &mover.Publisher{
-		Dial:    func(ctx context.Context) (*mover.Conn, error) { return m.to.dial(ctx, q.VHost) },
-		Address: func(taken *mover.Message) mover.Address { return mover.ToQueue(q.Name, q.published(taken)) },
-	}
 }

@@ -108,6 +108,8 @@ type Import struct {
 	// remembers how far it has come, and passes over what it already has.
 	Source   string       `json:"source,omitempty"`
 	Messages []RawMessage `json:"messages"`
+	// Digest is any text that tells the last message from others. It is remembered with the offset.
+	Digest string `json:"digest,omitempty"`
 }
 
 // RawMessage is a message as AMQP carries it, in base64, since JSON's own values
@@ -125,5 +127,6 @@ type Imported struct {
 	Imported   int    `json:"imported"` // from the first
 	Full       bool   `json:"full"`     // there is no room for the next
 	NextOffset int64  `json:"next_offset"`
-	Room       *int64 `json:"room,omitempty"` // in messages, if the queue has a length limit
+	Digest     string `json:"digest,omitempty"` // of the message before that offset
+	Room       *int64 `json:"room,omitempty"`   // in messages, if the queue has a length limit
 }
