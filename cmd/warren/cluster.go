@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -118,18 +117,4 @@ func (c *clusterLeave) Run(ctx context.Context, stdio console) error {
 		}
 	}
 	return p.say("%s is now a single node's. Start it without --cluster-peers, or with empty nodes as a new cluster.", c.DataDir)
-}
-
-// confirm fails unless the answer is yes.
-func (c console) confirm(ctx context.Context, question string) error {
-	fmt.Fprint(c.err, harmless(question), " [y/N] ")
-	answer, err := interruptible(ctx, func() (string, error) {
-		lines := bufio.NewScanner(c.in)
-		lines.Scan()
-		return strings.ToLower(strings.TrimSpace(lines.Text())), lines.Err()
-	})
-	if err == nil && answer != "y" && answer != "yes" {
-		return errors.New("nothing was changed: answer yes, or give --yes")
-	}
-	return err
 }

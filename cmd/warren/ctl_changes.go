@@ -43,19 +43,6 @@ func (c *ctlDeleteUser) Run(ctx context.Context, s ctlSession) error {
 	return unlessMissing(c.usersDelete.Run(ctx, s.session))
 }
 
-// unlessMissing lets a script delete what is already gone.
-func unlessMissing(err error) error {
-	if isMissing(err) {
-		return nil
-	}
-	return err
-}
-
-func isMissing(err error) bool {
-	_, ok := errors.AsType[*missingError](err)
-	return ok
-}
-
 type ctlAddVHost struct{ vhostsAdd }
 
 func (c *ctlAddVHost) Run(ctx context.Context, s ctlSession) error {

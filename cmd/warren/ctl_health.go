@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/internal/client"
+	"github.com/warren/warren/internal/wait"
 	"github.com/warren/warren/server/api/model"
 )
 
@@ -51,16 +52,11 @@ type ctlAwait struct{}
 
 func (ctlAwait) Run(ctx context.Context, s ctlSession) error {
 	limit := s.flags.Timeout.or(5 * time.Minute)
-	deadline := time.After(limit)
-	for {
-		err := s.running(ctx)
-		if !mayBeStarting(err) {
+	for deadline := time.Now().Add(limit); ; wait.Sleep(ctx, 100*time.Millisecond) {
+		if err := s.running(ctx); !mayBeStarting(err) {
 			return err
-		}
-		select {
-		case <-deadline:
+		} else if time.Now().After(deadline) {
 			return fmt.Errorf("after %v: %w", limit, err)
-		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -69,6 +70,20 @@ func (c console) terminal() (fd int, ok bool) {
 		return 0, false
 	}
 	return int(f.Fd()), term.IsTerminal(int(f.Fd()))
+}
+
+// confirm fails unless the answer is yes.
+func (c console) confirm(ctx context.Context, question string) error {
+	fmt.Fprint(c.err, harmless(question), " [y/N] ")
+	answer, err := interruptible(ctx, func() (string, error) {
+		lines := bufio.NewScanner(c.in)
+		lines.Scan()
+		return strings.ToLower(strings.TrimSpace(lines.Text())), lines.Err()
+	})
+	if err == nil && answer != "y" && answer != "yes" {
+		return errors.New("nothing was changed: answer yes, or give --yes")
+	}
+	return err
 }
 
 // passwordSource is where to look for a password: a file, a variable, then a prompt.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -128,12 +127,7 @@ func (c *migrateCmd) confirm(ctx context.Context, stdio console) error {
 	if _, ok := stdio.terminal(); !ok {
 		return errors.New("moving empties the source's queues, and there is no terminal to ask: add --yes")
 	}
-	fmt.Fprint(stdio.err, "Moving empties the source's queues. Go on? [y/N] ")
-	answer, err := interruptible(ctx, func() (string, error) { return bufio.NewReader(stdio.in).ReadString('\n') })
-	if err != nil || !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
-		return errors.New("nothing has been changed")
-	}
-	return nil
+	return stdio.confirm(ctx, "Moving empties the source's queues. Go on?")
 }
 
 // conclude prints the counts, and fails unless the plan has been carried out.

@@ -44,9 +44,8 @@ func (c *peekCmd) Validate() error {
 
 func (c *peekCmd) Run(ctx context.Context, s *session) error {
 	found, err := c.fetch(ctx, s)
-	_, missing := errors.AsType[*missingError](err)
 	switch {
-	case missing:
+	case isMissing(err):
 		return s.adviseQueue(ctx, c.Queue, err)
 	case err != nil:
 		return err

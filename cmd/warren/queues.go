@@ -130,7 +130,7 @@ type queuesDelete struct {
 }
 
 func errHolds(kind, name string, messages int64) error {
-	return fmt.Errorf("the %s %q holds %s: add --force to delete it anyway", kind, name, count(int(messages), "message"))
+	return fmt.Errorf("the %s %q holds %s: add --force to delete it anyway", kind, name, count(messages, "message"))
 }
 
 func (c *queuesDelete) Run(ctx context.Context, s *session) error {
