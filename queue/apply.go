@@ -10,7 +10,7 @@ import (
 // These functions are the only ones that change what a queue holds. Each logs
 // what it did to a durable message, and recovery calls it again with that.
 
-// enqueue adds a message. If shared, it never changes and is not copied.
+// enqueue adds a message, which its caller logs. If shared, it never changes and is not copied.
 func (q *Queue) enqueue(seq Seq, m message.Message, shared, durable bool, expires int64) (*block, int) {
 	l := q.lane(seq.lane())
 	b := l.tailFor(seq, len(m), shared)

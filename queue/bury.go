@@ -3,9 +3,11 @@ package queue
 import (
 	"slices"
 	"time"
-
-	"github.com/warren/warren/internal/message"
 )
+
+// Dead-lettering takes two steps. Under the queue's lock a message is doomed, which
+// lists it among the graves. The worker then buries those in rounds: it reads them,
+// has the [Forwarder] route them, and commits each copy with the removal.
 
 // maxBurial is how many messages are dead-lettered in one journal entry.
 const maxBurial = 1024
@@ -181,10 +183,4 @@ func (q *Queue) bury(b *block, i int, s *step) {
 	q.dyingCount--
 	q.pace.note(true, 1, q.dyingCount)
 	q.remove(b, i)
-}
-
-// stored is a message as fetch returns it: nil if it is gone or damaged.
-type stored struct {
-	message.Message
-	durable bool
 }

@@ -13,7 +13,7 @@ import (
 
 // Receipt says when a batch is safe: once the journal has these entries synced.
 type Receipt struct {
-	Published journal.Index // covers the messages
+	Published journal.Index // covers the messages, and the definitions that routed them
 	All       journal.Index // covers the settles too
 	Refused   bool          // some message was; see [Batch.Refused]
 }
@@ -73,8 +73,11 @@ func (c *commit) run(b *Batch, groupSize int) Receipt {
 		c.commitGroup(store, group)
 	}
 	if len(b.items) > 0 {
-		// The message may have missed a queue whose deletion is not yet synced.
-		c.Published = max(c.Published, store.Defined())
+		// A message may have missed a queue by a deletion that is not yet synced. A
+		// move cannot: it stops there.
+		if !c.moving && c.Published <= store.Defined() {
+			c.Published = store.Fence()
+		}
 		if w := b.Woken; w != nil && *w != nil && (store.keeperBehind(c.press, c.All != 0) || c.All != 0 && store.journal.Behind()) {
 			(*w).Wake() // the consumer is not to wait with the publisher
 			*w = nil
@@ -221,7 +224,7 @@ func (c *commit) applySteps(p *part) {
 		c.encoder.Release()
 		c.encoder = nil
 	}
-	if arrived && len(q.timers) > 0 && !q.settings.Salvage {
+	if arrived && len(q.timers) > 0 {
 		q.dispatch(c.clock() - 1) // so that a TTL of 0 lets them through to a waiting consumer
 	}
 	q.advance()
@@ -300,7 +303,7 @@ func (c *commit) settle(q *Queue, s *step) {
 }
 
 func (c *commit) giveBack(q *Queue, b *block, i int, outcome Outcome) {
-	if b.earliest != 0 && b.slots != nil && !q.settings.Salvage && b.slots[i].expires != 0 && b.slots[i].expires <= c.clock() {
+	if expires := q.expiry(b, i); expires != 0 && expires <= c.clock() {
 		q.kill(b, i, Expired)
 		return
 	}
@@ -315,7 +318,7 @@ func (c *commit) giveBack(q *Queue, b *block, i int, outcome Outcome) {
 		return
 	}
 	var retryAt int64
-	if wait := q.settings.Retry.wait(outcome, count); wait > 0 && !q.settings.Salvage {
+	if wait := q.settings.Retry.wait(outcome, count); wait > 0 {
 		retryAt = deadline(c.clock(), wait)
 	}
 	q.requeue(b, i, count, retryAt)

@@ -3,7 +3,6 @@ package queue
 import (
 	"cmp"
 	"slices"
-	"sync/atomic"
 
 	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/message"
@@ -253,92 +252,5 @@ func (q *Queue) describe(d *Delivery, b *block, i int, m message.Message) {
 	if d.Redelivered {
 		d.Returns = b.returnCount(i)
 		q.count().Redelivered++
-	}
-}
-
-// Get takes one message without subscribing, waiting for the disk if need be.
-// The message is nil if none is ready. It also returns how many are left.
-func (q *Queue) Get(noAck bool) (d Delivery, left int64, err error) {
-	for {
-		q.mu.Lock()
-		d, wait := q.tryGet(noAck)
-		left, deleted := q.ready, q.deleted
-		q.advance()
-		q.unlock()
-		if deleted {
-			return d, 0, ErrDeleted
-		}
-		if wait == nil {
-			return d, left, nil
-		}
-		if err := wait(); err != nil {
-			return d, left, err
-		}
-	}
-}
-
-// tryGet returns a message, or what to wait for before trying again, or neither.
-func (q *Queue) tryGet(noAck bool) (Delivery, func() error) {
-	for {
-		b, i := q.front(q.now())
-		switch {
-		case b == nil:
-			q.count().GotEmpty++
-			return Delivery{}, nil
-		case b.data == nil:
-			ref := b.ref()
-			return Delivery{}, func() error { return q.load(ref, indexAndData) }
-		case b.message(i) == nil:
-			q.kill(b, i, Damaged)
-			continue
-		}
-		if end, awaited := q.sendable(b, i+1); end <= i {
-			return Delivery{}, func() error { return q.store.journal.Sync(awaited) }
-		}
-		q.hand(b, i, i+1)
-		var d Delivery
-		q.describe(&d, b, i, b.copyOf(i))
-		if noAck {
-			q.count().GotNoAck++
-			q.remove(b, i)
-		} else {
-			q.count().Got++
-		}
-		return d, nil
-	}
-}
-
-// Window is a prefetch limit that consumers of several queues share. While it
-// has a limit, settling serves none of them by itself: their owner calls
-// [Consumer.Resume] for each in turn, so that no queue takes all the room.
-type Window struct{ limit, used atomic.Int64 }
-
-// SetLimit changes the limit. There is none at 0.
-func (w *Window) SetLimit(n int) { w.limit.Store(int64(n)) }
-
-// Limit returns the limit, or 0.
-func (w *Window) Limit() int {
-	if w == nil {
-		return 0
-	}
-	return int(w.limit.Load())
-}
-
-func (w *Window) take(n int) int {
-	for w != nil {
-		used, granted := w.used.Load(), n
-		if limit := w.Limit(); limit > 0 {
-			granted = max(0, min(n, limit-int(used)))
-		}
-		if w.used.CompareAndSwap(used, used+int64(granted)) {
-			return granted
-		}
-	}
-	return n
-}
-
-func (w *Window) release(n int) {
-	if w != nil {
-		w.used.Add(-int64(n))
 	}
 }

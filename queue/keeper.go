@@ -33,16 +33,17 @@ type keeper struct {
 
 	compactor compactor
 
-	passMu sync.Mutex
+	passMu sync.Mutex    // guards passed
 	passed chan struct{} // closed at the end of the present pass
 
+	// Recovery, the keeper's goroutine and the last checkpoint use these, one after another.
 	resumeAt       journal.Index // the journal goes on from no lower
 	generation     uint64        // of the last checkpoint
 	checkpointedTo journal.Index
 	checkpointedAt time.Time
 	paged          int64 // bytes, since the last checkpoint
 	pagingFailed   bool
-	ballast        int64 // its size
+	ballast        int64 // the size of the file ballastName
 }
 
 func (k *keeper) init(s *Store) {
@@ -167,6 +168,9 @@ func (s *Store) noteResident(q *Queue, grown int64) {
 
 func (s *Store) overBudget() bool { return s.resident.Load() > s.config.Memory }
 
+// keeperBehind reports whether a publisher has to wait for paging or a checkpoint.
+// The arguments say whether its commit took a queue far past its share of memory, and
+// whether it wrote to the journal.
 func (s *Store) keeperBehind(pressed, logged bool) bool {
 	return pressed || logged && s.backups.Load() == 0 && s.files.Size() > 2*s.checkpointSize() || s.resident.Load() > s.config.Memory+s.config.Memory/4
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/warren/warren/internal/buffer"
+	"github.com/warren/warren/internal/message"
 	"github.com/warren/warren/internal/vfs"
 )
 
@@ -140,6 +141,12 @@ func (q *Queue) install(b *block, loaded loadedBlock) {
 		b.readyBytes, q.readyBytes, q.bytes = b.readyBytes+change, q.readyBytes+change, q.bytes+change
 	}
 	q.account(b)
+}
+
+// stored is a message as fetch returns it: nil if it is gone or damaged.
+type stored struct {
+	message.Message
+	durable bool
 }
 
 // fetch returns copies of the first messages of seqs, at least one, which last

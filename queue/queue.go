@@ -106,24 +106,30 @@ func (q *Queue) count() *Counters {
 func (q *Queue) Configure(s Settings) {
 	q.mu.Lock()
 	defer q.unlock()
+	if s.Salvage {
+		s.Retry = Retry{}
+	}
+	salvaging := s.Salvage && !q.settings.Salvage
 	q.settings, q.claimed = s, true
 	if s.Stream != nil {
 		q.retain().settings = s.Stream
 		q.stream.log.Configure(*s.Stream)
 	}
-	if s.Salvage {
+	if salvaging {
 		q.salvage()
 	}
 	q.advance()
 }
 
-// salvage makes ready all that waits for a timer or a dead-letter exchange.
+// salvage makes ready all that waits for a timer or a dead-letter exchange. The
+// deadlines stay in the blocks' indexes, which may be on disk, but have no timers.
 func (q *Queue) salvage() {
 	for _, g := range q.dying {
 		q.each(g.Run, q.makeReady)
 	}
 	q.dying, q.dyingCount = nil, 0
 	for b := range q.allBlocks {
+		q.unschedule(b)
 		for _, r := range b.returns {
 			if r.RetryAt != 0 {
 				q.withhold(b, int(r.Index))

@@ -30,6 +30,7 @@ func (l *lane) forgetSyncedMoves(j *journal.Log) {
 	}
 }
 
+// loggedMoves gives the moves of the present commit their entry.
 func (q *Queue) loggedMoves(index journal.Index) {
 	for _, l := range q.lanes {
 		if last := len(l.moves) - 1; last >= 0 && l.moves[last].index == 0 {

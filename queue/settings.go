@@ -50,7 +50,7 @@ type Settings struct {
 	// Delays makes a queue that nobody consumes: every message is persistent, and
 	// goes to the Forwarder once its [Publish.Delay] is over.
 	Delays bool
-	// Salvage is for messages whose definition was lost: none expires or dies.
+	// Salvage is for messages whose definition was lost: none expires or waits for a retry.
 	Salvage bool
 
 	TTL       Limit // in milliseconds

@@ -24,16 +24,24 @@ func deadline(now, wait int64) int64 {
 
 // now spares a queue without timers the cost of the clock.
 func (q *Queue) now() int64 {
-	if len(q.timers) == 0 || q.settings.Salvage {
+	if len(q.timers) == 0 {
 		return 0
 	}
 	return time.Now().UnixMilli()
 }
 
+// expiry returns a message's deadline, or 0 if it has none or that is paged out.
+func (q *Queue) expiry(b *block, i int) int64 {
+	if b.slots == nil || q.settings.Salvage {
+		return 0
+	}
+	return b.slots[i].expires
+}
+
 // schedule has b looked at no later than at, unless that is 0.
 func (q *Queue) schedule(b *block, at int64) {
 	switch {
-	case at == 0:
+	case at == 0, q.settings.Salvage:
 	case b.due == 0:
 		b.due = at
 		heap.Push(&q.timers, b)

@@ -153,3 +153,31 @@ func TestSalvageEndsTheWaitForARetry(t *testing.T) {
 		}
 	})
 }
+
+func TestSalvagedMessagesDoNotExpireToMakeRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Settings{TTL: LimitOf(1000)})
+		defer func() { b.close() }()
+		var batch Batch
+		b.add(&batch, 1, 4, Publish{})
+		b.add(&batch, 2, 4, Publish{})
+		batch.Commit()
+		b.q.Configure(Settings{Salvage: true, MaxLength: LimitOf(1), Overflow: RejectPublish})
+		time.Sleep(time.Minute)
+
+		c, err := b.q.Subscribe(Subscription{Prefetch: 1, Waiter: idle{}})
+		b.must(err)
+		batch.Reset()
+		c.Pull(1, func(*Delivery) int { return 1 })
+		batch.Settle(b.q, c, Run{0, 1}, Acked) // so that the consumer has room when the full queue is asked
+		b.add(&batch, 3, 4, Publish{})
+		batch.Commit()
+		if stats := b.q.Stats(); stats.Discarded[Expired] > 0 || stats.Ready+stats.Unacked != 2 {
+			t.Errorf("stats are %+v", stats)
+		}
+	})
+}
+
+type idle struct{}
+
+func (idle) Wake() {}

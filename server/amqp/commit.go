@@ -44,10 +44,10 @@ func (c *conn) commit() {
 
 // committed tells the channels of a commit, and reports whether confirms wait for it.
 func (c *conn) committed(receipt *queue.Receipt) (awaited bool) {
-	// A message may be unroutable by a deletion that is not yet synced, or by what
-	// only a leader that has been replaced believes.
-	if store := c.server.broker.Store(); receipt.Published <= store.Defined() && slices.ContainsFunc(c.touched, (*channel).awaits) {
-		receipt.Published = store.Fence()
+	// Unroutable messages are in no batch. They may be so by a deletion that is not
+	// yet synced, or by what only a leader that has been replaced believes.
+	if receipt.Published == 0 && slices.ContainsFunc(c.touched, (*channel).awaits) {
+		receipt.Published = c.server.broker.Store().Fence()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
