@@ -151,19 +151,25 @@ func (c *codec) bits(flags ...*bool) {
 	}
 }
 
-// shortBytes is a short string that shares the frame's memory. One of more than
-// 255 bytes, which only an error text can be, is cut.
+const maxShort = 255
+
+// shortBytes is a short string that shares the frame's memory.
 func (c *codec) shortBytes(v *[]byte) {
 	if c.writing {
-		n := min(len(*v), 255)
+		n := min(len(*v), maxShort)
 		c.buf = append(append(c.buf, byte(n)), (*v)[:n]...)
 	} else {
 		*v = c.take(int(c.take(1)[0]))
 	}
 }
 
+// shortString cuts what is too long, which only an error text can be, and leaves no
+// part of a character: a client that decodes strictly would lose the error over it.
 func (c *codec) shortString(v *string) {
 	b := []byte(*v)
+	if len(b) > maxShort {
+		b = bytes.ToValidUTF8(b[:maxShort], nil)
+	}
 	if c.shortBytes(&b); !c.writing {
 		*v = string(b)
 	}

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/warren/warren/internal/field"
@@ -59,5 +60,16 @@ func checkHeader(t *testing.T, payload []byte) {
 		if properties.Has(p) && !bytes.Equal(properties.Without(p).With(p, properties.Get(p)), properties) {
 			t.Fatalf("taking out property %d and putting it back changed %x", p, properties)
 		}
+	}
+}
+
+func TestLongErrorTextIsCutBetweenCharacters(t *testing.T) {
+	frame, _, err := ParseFrame(AppendMethod(nil, 1, &ChannelClose{Text: strings.Repeat("é", 200)}), MinFrameSize)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, err := ParseMethod(frame.Payload)
+	if closing, ok := m.(*ChannelClose); err != nil || !ok || closing.Text != strings.Repeat("é", 127) {
+		t.Errorf("got %+v, %v", m, err)
 	}
 }
