@@ -53,7 +53,7 @@ func New[B comparable](kind string, arguments field.Table) (Matcher[B], error) {
 	case ConsistentHash:
 		return newHash[B](arguments)
 	}
-	return nil, fmt.Errorf("unknown exchange type '%s'", kind)
+	return nil, fmt.Errorf("unknown exchange type '%s'; messages can be routed by %s, %s, %s, %s or %s", kind, Direct, Fanout, Topic, Headers, ConsistentHash)
 }
 
 // CheckRule says why an exchange of that type cannot have the binding, if so.

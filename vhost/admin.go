@@ -77,7 +77,7 @@ func (in *importer) plan(d *Definitions) (err error) {
 	section(&err, "limits", d.Limits, func(l *Limit) string { return l.VHost + l.User }, in.limit)
 	section(&err, "parameters", d.Parameters, func(p *Parameter) string { return p.Name }, in.parameter)
 	section(&err, "policies", d.Policies, func(p *Policy) string { return p.Name }, func(p *Policy) error {
-		return cmp.Or(checkName(resource{kind: "policy", name: p.Name}), in.hasVHost(p.VHost), p.check())
+		return cmp.Or(checkName(resource{kind: "policy", name: p.Name}), in.hasVHost(p.VHost), p.Check())
 	})
 	section(&err, "exchanges", d.Exchanges, func(x *ExchangeDef) string { return x.Name }, in.exchange)
 	section(&err, "queues", d.Queues, func(q *QueueDef) string { return q.Name }, in.queue)
@@ -140,25 +140,19 @@ func (in *importer) findExchange(vhost, name string) *ExchangeDef {
 	if kind, builtIn := builtInExchanges[name]; builtIn {
 		return &ExchangeDef{VHost: vhost, Name: name, Type: kind, Durable: true}
 	}
-	if v := in.vhosts[vhost]; v != nil && v.exchanges[name] != nil {
-		return &v.exchanges[name].def
-	}
-	return in.exchanges[exchangeResource(vhost, name)]
+	return cmp.Or(in.Broker.findExchange(vhost, name), in.exchanges[exchangeResource(vhost, name)])
 }
 
 // findQueue returns nil if there will be no such queue.
 func (in *importer) findQueue(vhost, name string) *QueueDef {
-	if v := in.vhosts[vhost]; v != nil && v.queues[name] != nil {
-		return &v.queues[name].def
-	}
-	return in.queues[queueResource(vhost, name)]
+	return cmp.Or(in.Broker.findQueue(vhost, name), in.queues[queueResource(vhost, name)])
 }
 
 func (in *importer) exchange(def *ExchangeDef) error {
 	if err := in.hasVHost(def.VHost); err != nil || def.Name == "" || checkNotReserved(def.resource()) != nil {
 		return err // exports list built-in exchanges, of other brokers too
 	}
-	if err := def.check(); err != nil || in.findExchange(def.VHost, def.Name) != nil {
+	if err := def.Check(); err != nil || in.findExchange(def.VHost, def.Name) != nil {
 		return err
 	}
 	in.exchanges[def.resource()] = def
@@ -190,18 +184,13 @@ func (in *importer) queue(def *QueueDef) error {
 }
 
 func (in *importer) binding(def *BindingDef) error {
-	source, x, q := in.findExchange(def.VHost, def.Source), in.findExchange(def.VHost, def.Destination), in.findQueue(def.VHost, def.Destination)
-	switch {
-	case in.hasVHost(def.VHost) != nil:
-		return in.hasVHost(def.VHost)
-	case def.Source == "" && !def.ToExchange: // every queue has that one
-		return nil
-	case source == nil:
-		return fmt.Errorf("source: %w", exchangeResource(def.VHost, def.Source).notFound())
-	case def.ToExchange && x == nil, !def.ToExchange && q == nil:
-		return fmt.Errorf("destination: %w", def.destination().notFound())
+	if err := in.hasVHost(def.VHost); err != nil || def.Source == "" && !def.ToExchange {
+		return err // every queue has the binding from the default exchange
 	}
-	err := def.check(source, def.ToExchange && x.Durable || !def.ToExchange && q.stored())
+	missing, err := def.resolve(in)
+	if missing != "" {
+		return fmt.Errorf("%s: %w", missing, err)
+	}
 	in.change.Put.Bindings = append(in.change.Put.Bindings, *def)
 	return err
 }

@@ -46,9 +46,41 @@ func (d *BindingDef) touchesDefault() bool {
 	return d.Source == "" || d.ToExchange && d.Destination == ""
 }
 
-// check validates a binding between the given ends, and notes if it is transient.
-func (d *BindingDef) check(source *ExchangeDef, destinationStored bool) error {
-	d.transient = !source.Durable || !destinationStored
+// catalog finds definitions, or returns nil. Its user holds Broker.changing.
+type catalog interface {
+	findExchange(vhost, name string) *ExchangeDef
+	findQueue(vhost, name string) *QueueDef
+}
+
+func (b *Broker) findExchange(vhost, name string) *ExchangeDef {
+	if v := b.vhosts[vhost]; v != nil && v.exchanges[name] != nil {
+		return &v.exchanges[name].def
+	}
+	return nil
+}
+
+func (b *Broker) findQueue(vhost, name string) *QueueDef {
+	if v := b.vhosts[vhost]; v != nil && v.queues[name] != nil {
+		return &v.queues[name].def
+	}
+	return nil
+}
+
+// resolve checks a binding against its two ends, and notes if it is transient. If
+// an end is missing, it also returns which: "source" or "destination".
+func (d *BindingDef) resolve(in catalog) (missing string, err error) {
+	source, x, q := in.findExchange(d.VHost, d.Source), in.findExchange(d.VHost, d.Destination), in.findQueue(d.VHost, d.Destination)
+	switch {
+	case source == nil:
+		return "source", exchangeResource(d.VHost, d.Source).notFound()
+	case d.ToExchange && x == nil, !d.ToExchange && q == nil:
+		return "destination", d.destination().notFound()
+	}
+	d.transient = !source.Durable || d.ToExchange && !x.Durable || !d.ToExchange && !q.stored()
+	return "", d.check(source)
+}
+
+func (d *BindingDef) check(source *ExchangeDef) error {
 	if d.touchesDefault() {
 		return errDefaultExchange
 	}

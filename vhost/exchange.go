@@ -109,8 +109,8 @@ func (d *ExchangeDef) matcherType() string {
 	return kind
 }
 
-// check validates the definition of a new exchange.
-func (d *ExchangeDef) check() error {
+// Check returns why no broker would take the exchange, or nil.
+func (d ExchangeDef) Check() error {
 	if err := checkName(d.resource()); err != nil {
 		return err
 	}

@@ -75,12 +75,3 @@ func (q *Queue) SetBookmark(source string, mark Bookmark) error {
 	value, _ := json.Marshal(marks) // strings and numbers always encode
 	return q.vhost.broker.Put(Definitions{Parameters: []Parameter{{bookmarkComponent, q.def.VHost, q.def.Name, value}}})
 }
-
-// Check returns why no broker would take the policy, or nil.
-func (p Policy) Check() error { return p.check() }
-
-// Check returns why no broker would take the queue, or nil.
-func (d QueueDef) Check() error { return d.check("") }
-
-// Check returns why no broker would take the exchange, or nil.
-func (d ExchangeDef) Check() error { return d.check() }

@@ -39,10 +39,10 @@ type Moved struct {
 	NoOrigin int // left in place, since they have no origin that still exists and would keep them
 }
 
-// Move takes the chosen messages out of a queue that [Session.Peek] gave, or all that it has now if
-// chosen is nil. It takes the rights to read that queue, and to publish to the
-// default exchange, which reaches any other. A crash leaves each message in one
-// place. After an error, the counts say how far it came.
+// Move takes the chosen messages out of a queue that [Session.Peek] gave, or all
+// that it has now if chosen is nil. It needs the rights to read that queue, and to
+// publish to the default exchange, which reaches any other. A crash leaves each
+// message in one place. After an error, the counts say how far it came.
 func (s *Session) Move(q *Queue, chosen []queue.Seq, to Destination) (result Moved, err error) {
 	if err := cmp.Or(s.need(auth.Read, q.def.resource()), s.needOwnership(q), q.needTakeable("moving or deleting messages")); err != nil {
 		return result, err

@@ -19,6 +19,8 @@ type option struct {
 	// bound is set if the lower value wins where two give one. Otherwise an
 	// argument wins over a policy, and an operator policy over a policy.
 	bound bool
+	// zeroIsNone is set for a bound that 0 turns off, as -1 does the others.
+	zeroIsNone bool
 	// loose is set if a redeclare may differ in it.
 	loose bool
 }
@@ -61,6 +63,11 @@ func boolean(argument string) option {
 	}}
 }
 
+func (o option) offAtZero() option {
+	o.zeroIsNone = true
+	return o
+}
+
 func (o option) loosely() option {
 	o.loose = true
 	return o
@@ -76,7 +83,7 @@ var (
 	overflow           = choice("x-overflow", "overflow", "drop-head", "reject-publish", "reject-publish-dlx")
 	maxPriority        = number("x-max-priority", "", 0, 255)
 	singleActive       = boolean("x-single-active-consumer")
-	consumerTimeout    = bound("consumer-timeout", 0).loosely()
+	consumerTimeout    = bound("consumer-timeout", 0).offAtZero().loosely()
 	deadLetterExchange = name("x-dead-letter-exchange", "dead-letter-exchange")
 	deadLetterKey      = name("x-dead-letter-routing-key", "dead-letter-routing-key")
 	deadLetterStrategy = choice("x-dead-letter-strategy", "dead-letter-strategy", "at-most-once", "at-least-once")
@@ -143,17 +150,20 @@ func quoted(v field.Value) string {
 
 // prefer returns which of two values of o holds. Either may be absent.
 func (o option) prefer(first, second field.Value) field.Value {
-	if first == nil || second != nil && o.bound && magnitude(second) < magnitude(first) {
+	if first == nil || second != nil && o.bound && o.magnitude(second) < o.magnitude(first) {
 		return second
 	}
 	return first
 }
 
-// magnitude orders bounds. A negative one is none, and so is higher than any other.
-func magnitude(bound field.Value) uint64 {
+// magnitude orders bounds. One that stands for none is higher than any other.
+func (o option) magnitude(bound field.Value) uint64 {
 	n, isNumber := bound.Int()
 	if !isNumber {
 		n, _ = parseAge(bound)
+	}
+	if n < 0 || n == 0 && o.zeroIsNone {
+		return math.MaxUint64
 	}
 	return uint64(n)
 }

@@ -63,7 +63,8 @@ func (p Policy) Selector() (func(name string, kind QueueType) bool, error) {
 	return func(name string, kind QueueType) bool { return name != "" && names.Matches(name) && p.covers(kind) }, nil
 }
 
-func (p *Policy) check() error {
+// Check returns why no broker would take the policy, or nil.
+func (p Policy) Check() error {
 	if _, err := p.Selector(); err != nil {
 		return err
 	}

@@ -86,6 +86,9 @@ func checkNotReserved(r resource) error {
 	return nil
 }
 
+// Check returns why no broker would take the queue, or nil.
+func (d QueueDef) Check() error { return d.check("") }
+
 // check validates a definition and fills in its type.
 func (d *QueueDef) check(vhostDefault QueueType) error {
 	if err := cmp.Or(checkName(d.resource()), checkArguments(queueOptions, d.Arguments, d.resource())); err != nil {

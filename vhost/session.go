@@ -232,7 +232,7 @@ func (s *Session) DeclareExchange(def ExchangeDef) (created bool, err error) {
 	if def.VHost = s.vhost.name; def.Name == "" {
 		return false, errDefaultExchange
 	}
-	if err := cmp.Or(s.need(auth.Configure, def.resource()), def.check()); err != nil {
+	if err := cmp.Or(s.need(auth.Configure, def.resource()), def.Check()); err != nil {
 		return false, err
 	}
 	err = s.update(func(c *change) error {
@@ -276,18 +276,11 @@ func (s *Session) Bind(def BindingDef) error {
 		if err := s.needBinding(&def); err != nil {
 			return err
 		}
-		source, q, x := s.vhost.exchanges[def.Source], s.vhost.queues[def.Destination], s.vhost.exchanges[def.Destination]
-		switch {
-		case source == nil:
-			return exchangeResource(def.VHost, def.Source).notFound()
-		case def.ToExchange && x == nil, !def.ToExchange && q == nil:
-			return def.destination().notFound()
-		case s.vhost.binding(def) != nil:
-			return nil
+		if _, err := def.resolve(s.broker); err != nil || s.vhost.binding(def) != nil {
+			return err
 		}
-		err := def.check(&source.def, def.ToExchange && x.def.Durable || !def.ToExchange && q.def.stored())
 		c.Put.Bindings = []BindingDef{def}
-		return err
+		return nil
 	})
 }
 
