@@ -87,8 +87,10 @@ func definitionFiles(path string) (paths []string, err error) {
 	if path == "" {
 		return nil, nil
 	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, err
+	if info, err := os.Stat(path); err != nil {
+		return nil, fmt.Errorf("%w: correct --load-definitions, or its key in the file", err)
+	} else if !info.IsDir() {
+		return []string{path}, nil
 	}
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {

@@ -13,6 +13,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/warren/warren/internal/field"
 	"github.com/warren/warren/internal/perf"
 )
@@ -85,10 +87,7 @@ func (c *perfCmd) Run(ctx context.Context) error {
 	return errors.Join(err, c.print(report))
 }
 
-func isTerminal(f *os.File) bool {
-	info, err := f.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
-}
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 func listWorkloads() error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -183,9 +182,7 @@ func override[T any](setting, flag *T) (given bool) {
 func (c *perfCmd) print(report *perf.Report) (err error) {
 	switch {
 	case c.JSON:
-		out := json.NewEncoder(os.Stdout)
-		out.SetIndent("", "  ")
-		err = out.Encode(report)
+		err = writeJSON(os.Stdout, report)
 	case len(report.Targets) > 1 && isTerminal(os.Stdout):
 		_, err = fmt.Print(report.Chart(), "\n", report.Table())
 	default:

@@ -58,7 +58,7 @@ func dial(ctx context.Context, t *Target, channels int) (*conn, error) {
 	}
 	if err != nil {
 		_ = socket.Close()
-		return nil, fmt.Errorf("connect to %s: %w", t.address(), err)
+		return nil, fmt.Errorf("open a connection: %w", err)
 	}
 	return c, nil
 }

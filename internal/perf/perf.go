@@ -92,10 +92,11 @@ func (t *Target) check(ctx context.Context) error {
 		return fmt.Errorf("cannot read /proc/%d; --pid needs a broker that runs on this Linux machine", t.PID)
 	}
 	c, err := dial(ctx, t, 0)
-	if err == nil {
-		c.hangUp()
+	if err != nil {
+		return fmt.Errorf("%w: check that a broker serves AMQP there, and the URL's scheme, user, password and vhost", err)
 	}
-	return err
+	c.hangUp()
+	return nil
 }
 
 func (p *Plan) measure(ctx context.Context, w Workload) Result {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Table returns the medians side by side, as aligned Markdown. Each ratio is
@@ -87,11 +89,7 @@ func Figure(v float64) string {
 	if v > 0 && v < 99.95 {
 		return strconv.FormatFloat(v, 'f', min(4, 2-int(math.Floor(math.Log10(v)))), 64)
 	}
-	digits := strconv.FormatFloat(v, 'f', 0, 64)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
+	return humanize.Comma(int64(math.Round(v)))
 }
 
 // markdown keeps names and brokers' messages from being read as markup.

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -17,6 +18,17 @@ type clusterSettings struct {
 func (c *clusterSettings) config() server.Cluster {
 	// A secret from a file mostly ends in a line break, and may not on another node.
 	return server.Cluster{NodeName: c.NodeName, Addr: c.ClusterAddr, Peers: c.ClusterPeers.list, Secret: strings.TrimSpace(c.ClusterSecret)}
+}
+
+// checkNotAlone refuses the keys by which RabbitMQ's nodes find each other, unless
+// Warren has been told its peers. Each node would be a broker of its own, and
+// consumers on one would never get what is published on another.
+func (s *Settings) checkNotAlone(e entry) error {
+	discovers := e.key == "cluster_formation.peer_discovery_backend" || matches("cluster_formation.classic_config.nodes.*", e.key)
+	if discovers && s.Cluster.ClusterPeers.list == nil {
+		return errors.New("not safe to ignore, since each node would start as a broker of its own: name the nodes with --cluster-peers, or for a single node remove the key")
+	}
+	return nil
 }
 
 type peers struct{ list []server.Peer }

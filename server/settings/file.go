@@ -95,16 +95,24 @@ func readConfig(path string) (all entries, warnings []string, err error) {
 	if err := cmp.Or(all.readDir(path), checkEnvFile(path)); err != nil {
 		return nil, nil, err
 	}
-	warnings, err = checkErlangFiles(path)
+	if warnings, err = checkErlangFiles(path); isAbsent(path, mainFile) && isAbsent(path, "conf.d") {
+		warnings = append(warnings, fmt.Sprintf("%s has neither %s nor conf.d, so no setting comes from it; --config also takes a file", path, mainFile))
+	}
 	return all, warnings, err
 }
 
+// isAbsent is false of a link that leads nowhere, whose settings are meant to be read.
+func isAbsent(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 func (all entries) readDir(dir string) error {
-	if err := all.read(filepath.Join(dir, mainFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := all.read(filepath.Join(dir, mainFile)); err != nil && !isAbsent(dir, mainFile) {
 		return err
 	}
 	files, err := os.ReadDir(filepath.Join(dir, "conf.d"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil && !isAbsent(dir, "conf.d") {
 		return err
 	}
 	for _, file := range files {
@@ -134,6 +142,10 @@ func withoutValue(err error) string {
 	return cause
 }
 
+// foreignQuote finds a value that opens with what the parser takes for a quote, and
+// RabbitMQ does not. The parser would drop part of it, or read on into later lines.
+var foreignQuote = regexp.MustCompile("(?m)^ *([^#;=\\s]+) *= *(?:`|\"\"\")")
+
 func (all entries) read(path string) error {
 	text, err := readText(path)
 	if err != nil {
@@ -141,6 +153,9 @@ func (all entries) read(path string) error {
 	}
 	// The parser sees a comment after a space, but not after a tab.
 	text = bytes.ReplaceAll(text, []byte("\t"), []byte(" "))
+	if found := foreignQuote.FindSubmatch(text); found != nil {
+		return fmt.Errorf("%s: %q: the value starts with a backtick or three quotes; put it in single quotes", path, found[1])
+	}
 	file, err := ini.LoadSources(ini.LoadOptions{KeyValueDelimiters: "=", SpaceBeforeInlineComment: true, IgnoreContinuation: true}, text)
 	if err != nil {
 		return fmt.Errorf("%s: %q; write each line as key = value", path, withoutValue(err))

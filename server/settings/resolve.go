@@ -15,7 +15,7 @@ import (
 
 // Resolve fills in what the command line has left out, from variables and then
 // from files. The flags are those that kong has made of s. It returns a warning
-// for each key that has no effect.
+// for each key or certificate that has no effect.
 func (s *Settings) Resolve(flags []*kong.Flag) (warnings []string, err error) {
 	for _, flag := range flags {
 		if err := fromVariable(flag); err != nil {
@@ -36,14 +36,14 @@ func (s *Settings) Resolve(flags []*kong.Flag) (warnings []string, err error) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(file)) {
 		e := file[key]
-		if err := e.checkHarmless(); err != nil {
+		if err := cmp.Or(e.checkHarmless(), s.checkNotAlone(e)); err != nil {
 			return nil, e.blame(err)
 		}
 		if !e.changesNothing() {
 			warnings = append(warnings, fmt.Sprintf("%s: %s has no effect in Warren", e.path, key))
 		}
 	}
-	return warnings, nil
+	return append(warnings, s.idleCertificates()...), nil
 }
 
 func variableOf(flag *kong.Flag) string {

@@ -103,6 +103,17 @@ func (f *tlsFiles) config() server.TLS {
 	}
 }
 
+// idleCertificates warns of one that no listener would serve.
+func (s *Settings) idleCertificates() (warnings []string) {
+	if s.AMQPTLS.Cert != "" && s.AMQPSAddr == "" && s.KafkaTLSAddr == "" {
+		warnings = append(warnings, "AMQP has a certificate, but no TLS listener: set --amqps-addr, or listeners.ssl.default in the file")
+	}
+	if s.HTTPTLS.Cert != "" && s.HTTPSAddr == "" {
+		warnings = append(warnings, "HTTP has a certificate, but no TLS listener: set --https-addr, or management.ssl.port in the file")
+	}
+	return warnings
+}
+
 // Logger returns a logger of the chosen level and format.
 func (s *Settings) Logger(to io.Writer) *slog.Logger {
 	options := &slog.HandlerOptions{Level: slog.Level(s.LogLevel)}

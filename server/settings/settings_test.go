@@ -326,3 +326,27 @@ func TestRestrictionsStopTheStartAndShowNoPassword(t *testing.T) {
 		equal(t, line, resolve("--config", dir).err != nil, stops)
 	}
 }
+
+func TestDiscoveryKeysNeedPeers(t *testing.T) {
+	for _, line := range []string{"cluster_formation.peer_discovery_backend = k8s", "cluster_formation.classic_config.nodes.1 = rabbit@a"} {
+		wantError(t, resolveFile(t, line).err, "--cluster-peers")
+		equal(t, line, resolveFile(t, line, "--cluster-peers", "a=a:1").err, nil)
+	}
+}
+
+func TestABacktickIsNeverAQuote(t *testing.T) {
+	wantError(t, resolveFile(t, "default_pass = `abc`def").err, "default_pass", "single quotes")
+	wantError(t, resolveFile(t, "cluster_name = `a\nloopback_users.app = true\n# `b`").err, "cluster_name", "single quotes")
+	equal(t, "quoted", resolveFile(t, "# a = `b`\ndefault_pass = '`abc`def'").FirstUsers[0].Password, "`abc`def")
+}
+
+func TestSettingsThatWouldDoNothingAreNoticed(t *testing.T) {
+	equal(t, "idle certificates", len(resolve("--tls-cert", "c.pem", "--https-cert", "c.pem").warnings), 2)
+	equal(t, "used certificates", resolve("--tls-cert", "c.pem", "--amqps-addr", "1", "--https-cert", "c.pem", "--https-addr", "2").warnings, nil)
+	dir := t.TempDir()
+	equal(t, "an empty directory", len(resolve("--config", dir).warnings), 1)
+	if err := os.Symlink("unmounted", filepath.Join(dir, mainFile)); err != nil {
+		t.Skip(err)
+	}
+	wantError(t, resolve("--config", dir).err, mainFile)
+}
