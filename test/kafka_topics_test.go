@@ -110,7 +110,7 @@ func TestKafkaRefusesTopicsThatCannotBe(t *testing.T) {
 		{"a b", 1, 1, "", kerr.InvalidTopicException, "a-z"},
 		{"..", 1, 1, "", kerr.InvalidTopicException, "a-z"},
 		{strings.Repeat("n", 250), 1, 1, "", kerr.InvalidTopicException, "249"},
-		{"amq.mine", 1, 1, "", kerr.TopicAuthorizationFailed, "reserved"},
+		{"amq.mine", 1, 1, "", kerr.InvalidTopicException, "reserved"},
 		{"new", 0, 1, "", kerr.InvalidPartitions, "1 to 10000"},
 		{"new", 10_001, 1, "", kerr.InvalidPartitions, "1 to 10000"},
 		{"new", 7, 1, "", kerr.PolicyViolation, "queue limit"},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"strconv"
+	"strings"
 
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/exchange"
@@ -43,6 +44,9 @@ func (s *Session) CreateTopic(spec NewTopic) (made *Topic, err error) {
 	if err := cmp.Or(checkTopicName(spec.Name), checkPartitionCount(spec.Partitions), invalid); err != nil {
 		return nil, err
 	}
+	if strings.HasPrefix(spec.Name, reservedPrefix) { // a client would retry a lack of rights until it timed out
+		return nil, refuse(ErrTopicName, "the prefix '%s' is reserved: choose another name than '%s'", reservedPrefix, spec.Name)
+	}
 	model := streamModel{field.Table(nil).Append(queueType.argument, field.String(Stream)), KafkaSettings{Weekly: true, Values: configs}}
 	err = s.try(spec.DryRun, func(c *change) error {
 		if t := s.vhost.topic(spec.Name); t != nil {
@@ -66,7 +70,7 @@ type streamModel struct {
 
 func (s *Session) needFreeName(name string) error {
 	if q := s.vhost.queues[name]; q != nil {
-		return refuse(ErrNameTaken, "%v already exists", q.def.resource())
+		return refuse(ErrNameTaken, "%v already exists, and topics share their names with queues: choose another", q.def.resource())
 	}
 	return nil
 }

@@ -96,6 +96,15 @@ func First(data []byte) (Batch, bool) {
 	return nil, false
 }
 
+// Count counts the records of whole batches that have been checked, and returns
+// the offset after them.
+func Count(batches []byte) (records uint64, end int64) {
+	for b, ok := First(batches); ok; b, ok = First(batches) {
+		records, end, batches = records+uint64(b.count()), b.End(), batches[len(b):]
+	}
+	return records, end
+}
+
 // Clone returns a copy in pooled memory.
 func (b Batch) Clone() Batch { return append(buffer.Bytes.Get(len(b)), b...) }
 

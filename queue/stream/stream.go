@@ -14,6 +14,8 @@
 //   - No file stays open, and a log has no goroutine or timer.
 //   - Nothing waits for the disk or decompresses under a log's lock.
 //
+// All logs of a [Dir] share its limits on producers and on what readers hold.
+//
 // Lock order: the owner's, Log.mu, then Dir.mu.
 package stream
 

@@ -167,7 +167,7 @@ func (f *fetched) read(q *vhost.Queue, offset int64, limit int) (stream.Bounds, 
 	if err != nil {
 		return bounds, nil, err
 	}
-	records, next := countRecords(batches)
+	records, next := stream.Count(batches)
 	f.scratch, f.size, f.records = batches, f.size+len(batches), f.records+records
 	f.full = f.full || max(offset, next) < bounds.End
 	return q.Bounds(), batches, nil

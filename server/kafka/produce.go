@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
@@ -47,7 +46,7 @@ func (c *conn) produce(r *request) error {
 				}
 			} else {
 				result.BaseOffset, result.LogStartOffset, result.LogAppendTime = at.Offset, at.Start, at.Time
-				records, _ := countRecords(p.Records)
+				records, _ := stream.Count(p.Records)
 				answer.index, answer.records = max(answer.index, at.Index), answer.records+records
 			}
 			topic.Partitions = append(topic.Partitions, result)
@@ -146,18 +145,6 @@ func countEntries(r *request) (entries int) {
 	}
 	skipTags()
 	return entries
-}
-
-// countRecords counts the records of whole batches that a stream has checked, and
-// returns the offset after them.
-func countRecords(batches []byte) (n uint64, next int64) {
-	const lengthAt, lengthEnd, lastDeltaAt, countAt, headerLength = 8, 12, 23, 57, 61
-	for be := binary.BigEndian; len(batches) >= headerLength; {
-		n += uint64(be.Uint32(batches[countAt:]))
-		next = int64(be.Uint64(batches)) + int64(be.Uint32(batches[lastDeltaAt:])) + 1
-		batches = batches[min(len(batches), lengthEnd+int(be.Uint32(batches[lengthAt:]))):]
-	}
-	return n, next
 }
 
 // initProducerID gives a producer that asks for a new epoch a new id instead, as Kafka does.

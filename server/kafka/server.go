@@ -6,6 +6,9 @@
 // requests. If the journal fails, the connection closes with no answer, since
 // nobody knows what was stored.
 //
+// Large requests and the records of large answers hold a [reservation] of memory
+// that all connections share.
+//
 // Lock order: coordinator.mu, then the broker's locks. Server.mu and conn.mu are leaves.
 package kafka
 
