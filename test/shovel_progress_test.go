@@ -70,6 +70,18 @@ func TestShovelReadsAStreamThatIsMadeAnewFromItsStart(t *testing.T) {
 	near.connect().wantQueue("out", "a", "b", "c", "d", "longer", "shorter")
 }
 
+func TestShovelWaitsForAStreamAndTakesAllOfIt(t *testing.T) {
+	near, far, keys := setupRemoteShovel(t)
+	near.putShovel("s", keys+`"src-queue":"log","src-consumer-args":{"x-stream-offset":"next"}`)
+	near.awaitShovel("s", "no queue 'log'")
+	near.whilePaused(func() {
+		c := far.connect()
+		c.do(declareQueue("log", durable, streamType))
+		c.put("log", "a")
+	})
+	near.awaitShovel("s", `"forwarded":1,`)
+}
+
 func TestShovelForgetsItsPlaceOnlyWithItsSource(t *testing.T) {
 	warrenOnly(t, "RabbitMQ's shovels keep no place")
 	m := setupManager(t)

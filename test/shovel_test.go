@@ -292,7 +292,7 @@ func TestShovelTriesEachURIAndWaitsToBeRestarted(t *testing.T) {
 	warrenOnly(t, "the texts are Warren's")
 	m := setupManager(t)
 	m.putShovel("s", `"src-uri":["amqp:///absent","amqp:///$V"],"src-queue":"a","src-predeclared":true,"reconnect-delay":0,"dest-uri":"amqp:///$V","dest-queue":"b"`)
-	m.awaitShovel("s", `"state":"terminated"`, "no queue 'a'")
+	m.awaitShovel("s", `"state":"terminated"`, "at the source: NOT_FOUND - no queue 'a'", "declare it")
 	m.declare("a")
 	m.post("a", "m")
 	m.want(http.StatusNoContent, "DELETE shovels/vhost/$V/s/restart", "")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 
 	"github.com/warren/warren/internal/client"
@@ -71,6 +72,9 @@ type shovelsSet struct {
 }
 
 func (c *shovelsSet) Run(ctx context.Context, s *session) error {
+	if c.DestURI == "" && c.SrcURI == "" && c.DestQueue == "" && c.DestExchange == nil && c.DestKey == nil && len(c.Keys) == 0 {
+		return errors.New("say where messages go, or they would go round for ever: give --dest-queue, --dest-exchange or --dest-uri")
+	}
 	here := "amqp:///" + client.Path(s.vhost())
 	flags := model.ShovelDefinition{
 		SrcURI: model.URIs{cmp.Or(c.SrcURI, here)}, SrcQueue: c.SrcQueue, SrcExchange: c.SrcExchange, SrcExchangeKey: c.SrcKey,

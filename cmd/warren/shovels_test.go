@@ -22,6 +22,8 @@ func TestShovelsCommands(t *testing.T) {
 	}
 	sh.shows("warren peek orders -p shop", "hello")
 
+	sh.fails(1, "say where messages go", "warren shovels set s --src-queue a")
+
 	t.Setenv("WARREN_DEST_URI", "amqp://app:hunter2@/")
 	sh.ok("warren shovels set far --src-exchange amq.topic --src-exchange-key # --dest-exchange amq.fanout")
 	sh.ok("warren shovels pause far")

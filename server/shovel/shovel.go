@@ -115,7 +115,7 @@ func blockedStatus(blocked bool) string {
 func (s *shovel) enter(state string, cause error) {
 	reason, blocked := "", blockedStatus(errors.Is(cause, mover.ErrRefused))
 	if cause != nil {
-		reason = cause.Error()
+		reason = explain(cause)
 	}
 	changed := false
 	s.update(func(status *model.Shovel) {
@@ -179,7 +179,7 @@ func (s *shovel) session(ctx context.Context, sink *mover.Publisher) error {
 	defer from.Close()
 	s.update(func(status *model.Shovel) { status.SrcURI = at.String() })
 	queue, err := s.prepareSource(ctx, from, at)
-	if _, said := errors.AsType[*mover.SourceError](err); err != nil && !said {
+	if err != nil && !is[*mover.SourceError](err) {
 		err = &mover.SourceError{Err: err}
 	}
 	if err = cmp.Or(err, s.save()); err != nil || s.finished() {
@@ -207,8 +207,13 @@ func (s *shovel) session(ctx context.Context, sink *mover.Publisher) error {
 	if s.Bookmark != nil {
 		m.Stream, m.Arguments[mover.StreamOffset] = true, s.Bookmark.Next
 	}
-	return cmp.Or(m.Run(ctx), s.save())
+	if err = m.Run(ctx); err != nil && !is[*mover.SourceError](err) {
+		err = atDestination(err)
+	}
+	return cmp.Or(err, s.save())
 }
+
+func atDestination(err error) error { return fmt.Errorf("at the destination: %w", err) }
 
 func (s *shovel) moved(messages []*mover.Message) {
 	count := int64(len(messages))
@@ -228,7 +233,7 @@ func (s *shovel) retry(err error) (pause time.Duration, again bool) {
 		s.enter(model.ShovelRunning, err)
 		return refusedPause, true
 	}
-	s.enter(model.ShovelTerminated, fmt.Errorf("at the destination: %w", err))
+	s.enter(model.ShovelTerminated, atDestination(err))
 	return s.def.reconnectDelay, s.def.reconnectDelay > 0
 }
 

@@ -22,13 +22,14 @@ func (s *shovel) prepareSource(ctx context.Context, conn *mover.Conn, at address
 		return s.tap(ctx, conn, at)
 	}
 	declaresStream := d.SrcQueueArgs.Get("x-queue-type").Equal(field.String("stream"))
+	givesOffset := d.SrcConsumerArgs.Get(mover.StreamOffset) != nil
 	q, err := conn.Inspect(ctx, d.SrcQueue)
 	if isNotFound(err) {
 		if _, numbered := d.start().(int64); !numbered && s.Bookmark == nil {
 			s.Bookmark = new(mover.Bookmark) // if it comes as a stream, all in it will be new
 		}
-		// A queue in a stream's place would keep its owner from making the stream anew.
-		if wasStream := s.Bookmark != nil && s.Bookmark.Next > 0; !bool(d.SrcPredeclared) && (declaresStream || !wasStream) {
+		// A queue in a stream's place would keep its owner from declaring the stream.
+		if awaitsStream := givesOffset || s.Bookmark != nil && s.Bookmark.Next > 0; !bool(d.SrcPredeclared) && (declaresStream || !awaitsStream) {
 			err = declare(ctx, conn, d.SrcQueue, d.SrcQueueArgs)
 		}
 	}
@@ -41,7 +42,7 @@ func (s *shovel) prepareSource(ctx context.Context, conn *mover.Conn, at address
 	var isStream bool
 	if at.local() { // asking would leave a refusal in the log
 		isStream = s.runner.hasStream(at.vhost, d.SrcQueue)
-	} else if isStream, err = conn.IsStream(ctx, d.SrcQueue, declaresStream || d.SrcConsumerArgs.Get(mover.StreamOffset) != nil); err != nil {
+	} else if isStream, err = conn.IsStream(ctx, d.SrcQueue, declaresStream || givesOffset); err != nil {
 		return "", err
 	}
 	if !isStream {

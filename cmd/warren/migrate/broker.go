@@ -65,6 +65,11 @@ func openBroker(ctx context.Context, access Access, role, flag string) (*broker,
 	b := &broker{Access: access, role: role, flag: flag, api: client.New(access.Config), mark: "warren migrate " + rand.Text(), scouts: map[string]*mover.Conn{}}
 	var self model.WhoAmI
 	if err := b.get(ctx, "whoami", &self); err != nil {
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+			err = fmt.Errorf("%w: use a host name that the certificate has, and give its authority with --ca FILE", err)
+		} else if refusal, refused := errors.AsType[*client.Refusal](err); !refused || refusal.Status != http.StatusUnauthorized {
+			err = fmt.Errorf("%w: check that the broker runs, and that %s is the address of its UI, often on port 15672", err, flag)
+		}
 		return nil, err
 	}
 	if !slices.Contains(self.Tags, auth.Administrator) {

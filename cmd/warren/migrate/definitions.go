@@ -10,6 +10,7 @@ import (
 
 	"github.com/warren/warren/auth"
 	"github.com/warren/warren/internal/field"
+	"github.com/warren/warren/internal/mover"
 	"github.com/warren/warren/internal/pattern"
 	"github.com/warren/warren/server/api"
 	"github.com/warren/warren/server/api/model"
@@ -62,11 +63,16 @@ func (m *Migration) planDefinitions(d model.Definitions, target *model.Definitio
 	})
 	d.Policies = keep(d.Policies, func(p *model.Policy) bool { return m.chosen(p.VHost) && m.fitPolicy(p, false, target) })
 	d.Parameters = keep(d.Parameters, func(p *model.Parameter) bool { return m.chosen(p.VHost) && m.fitParameter(p, target) })
-	d.Exchanges = keep(d.Exchanges, func(x *model.ExchangeDefinition) bool { return m.chosen(x.VHost) && m.fitsExchange(x) })
+	plumbing := map[place]bool{} // the plan names the queue behind such an exchange
+	d.Exchanges = keep(d.Exchanges, func(x *model.ExchangeDefinition) bool {
+		at := place{x.VHost, x.Name}
+		plumbing[at] = x.Arguments.Get(mover.InternalPurpose) != nil
+		return m.chosen(x.VHost) && !plumbing[at] && m.fitsExchange(x)
+	})
 	d.Queues = keep(d.Queues, func(q *model.QueueDefinition) bool {
 		return m.chosen(q.VHost) && !m.omits(q.VHost, q.Name) && m.fitsQueue(q)
 	})
-	d.Bindings = m.planBindings(&d)
+	d.Bindings = m.planBindings(&d, plumbing)
 	if m.definitions = d; m.options.NoDefinitions {
 		return
 	}
@@ -229,7 +235,7 @@ func (m *Migration) fitsQueue(q *model.QueueDefinition) bool {
 }
 
 // planBindings keeps those whose two ends are kept.
-func (m *Migration) planBindings(d *model.Definitions) []model.Binding {
+func (m *Migration) planBindings(d *model.Definitions, plumbing map[place]bool) []model.Binding {
 	kept := map[string]map[place]bool{model.ToQueue: {}, model.ToExchange: {}}
 	for _, v := range d.VHosts {
 		for _, name := range builtInExchanges {
@@ -244,7 +250,8 @@ func (m *Migration) planBindings(d *model.Definitions) []model.Binding {
 	}
 	return keep(d.Bindings, func(b *model.Binding) bool {
 		fits := kept[model.ToExchange][place{b.VHost, b.Source}] && kept[b.DestinationType][place{b.VHost, b.Destination}]
-		omitted := b.DestinationType == model.ToQueue && m.omits(b.VHost, b.Destination)
+		omitted := b.DestinationType == model.ToQueue && m.omits(b.VHost, b.Destination) ||
+			b.DestinationType == model.ToExchange && plumbing[place{b.VHost, b.Destination}]
 		if !fits && !omitted && m.chosen(b.VHost) {
 			m.lack("an end of the binding from %q to %v, so it is left out", b.Source, place{b.VHost, b.Destination})
 		}

@@ -106,7 +106,7 @@ func (m *Migration) plan(ctx context.Context) error {
 	}
 	for _, name := range m.options.VHosts {
 		if !slices.ContainsFunc(source.VHosts, func(v model.VHostDefinition) bool { return v.Name == name }) {
-			return fmt.Errorf("the source has no vhost %q", name)
+			return fmt.Errorf("the source has no vhost %q: check --vhost", name)
 		}
 	}
 	m.identity = fmt.Sprintf("%.200s", m.from.about.ClusterName)
