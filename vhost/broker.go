@@ -124,7 +124,8 @@ func (b *Broker) adoptOrphans() error {
 				def.Type = Stream
 			}
 			c.Put.Queues = append(c.Put.Queues, def)
-			b.log.Error("the definition of a queue was lost; its messages are kept", "vhost", def.VHost, "queue", def.Name)
+			b.log.Error("the definition of a queue was lost; its messages are kept, and a user who is given a permission in this vhost can take them",
+				"vhost", def.VHost, "queue", def.Name)
 		}
 		if c.Put.Queues != nil && b.vhosts[lostAndFound] == nil {
 			c.Put.VHosts = []VHostDef{{Name: lostAndFound}}

@@ -112,7 +112,7 @@ func (p *Publisher) admit(e *message.Envelope) error {
 	}
 	if string(e.Properties.Get(message.ReplyTo)) == ReplyTo {
 		if p.Reply == nil {
-			return refuse(ErrInvalid, "fast reply consumer does not exist")
+			return refuse(ErrInvalid, "fast reply consumer does not exist: consume %s on this channel first", ReplyTo)
 		}
 		e.Properties = e.Properties.With(message.ReplyTo, []byte(p.Reply.From.def.Name))
 	}
@@ -172,7 +172,7 @@ func (s *Session) checkUserID(id []byte) error {
 	if user, _ := s.broker.users.User(s.user); user.Is(auth.Impersonator) {
 		return nil
 	}
-	return refuse(ErrInvalid, "user_id property set to '%s' but authenticated user was '%s'", id, s.user)
+	return refuse(ErrInvalid, "user_id property set to '%s' but authenticated user was '%s': leave it out, or give the user the tag %s", id, s.user, auth.Impersonator)
 }
 
 // routingHeaders are the headers that the broker acts on.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"os"
@@ -30,7 +31,7 @@ func Run(ctx context.Context, url string, out io.Writer, run Func) error {
 	defer cancel()
 	conn, err := amqp.Dial(url)
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot connect (%w): start `warren serve`, or set AMQP_URL", err)
 	}
 	defer conn.Close()
 	ch, err := conn.Channel()
