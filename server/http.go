@@ -7,19 +7,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
-	"sync"
 	"time"
 
-	"github.com/warren/warren/internal/sockets"
 	mgmtui "github.com/warren/warren/mgmt-ui"
 	"github.com/warren/warren/server/api"
 )
-
-// AdminSocket is the name, in the data directory, of the socket that serves the
-// management API to the directory's owner with no sign-in.
-const AdminSocket = "admin.sock"
 
 // door is a way in over HTTP. Each has its own handler.
 type door string
@@ -117,66 +109,4 @@ func (s *Server) serveWeb(listener net.Listener, handler http.Handler) {
 	web := s.webServer(handler)
 	s.running.Go(func() { _ = web.Serve(listener) }) // it ends when it is closed
 	s.onClose(func() { _ = web.Close() })            // its error is that of a listener, which may be closed already
-}
-
-// impatientWriter gives up on a client that stops reading, which would otherwise
-// hold on to a reply, to the messages of a get, or to the disk under a backup.
-type impatientWriter struct {
-	http.ResponseWriter
-	timeout time.Duration
-
-	mu    sync.Mutex
-	fixed bool // the deadline is not to be touched again
-}
-
-// Unwrap is for [http.ResponseController].
-func (w *impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-// allow moves the deadlines, which fails only if the client has gone.
-func (w *impatientWriter) allow(timeout time.Duration, reading, final bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.fixed {
-		return
-	}
-	w.fixed = final
-	controller, deadline := http.NewResponseController(w.ResponseWriter), time.Now().Add(timeout)
-	if _ = controller.SetWriteDeadline(deadline); reading {
-		_ = controller.SetReadDeadline(deadline)
-	}
-}
-
-func (w *impatientWriter) extend() { w.allow(w.timeout, false, false) }
-func (w *impatientWriter) hurry()  { w.allow(time.Second, true, true) }
-
-// finish allows time for what is still buffered.
-func (w *impatientWriter) finish() { w.allow(w.timeout, false, true) }
-
-func (w *impatientWriter) Write(data []byte) (int, error) {
-	return sockets.WriteInPieces(w.ResponseWriter, data, w.extend)
-}
-
-// listenAsOwner opens the admin socket. A socket is born with the mode that the
-// umask leaves, so it is made in a private directory and moved once it is private
-// itself. The lock on the data directory makes whatever it replaces a leftover.
-func (s *Server) listenAsOwner() (net.Listener, error) {
-	path, private := filepath.Join(s.config.DataDir, AdminSocket), filepath.Join(s.config.DataDir, "admin.d")
-	if err := os.RemoveAll(private); err != nil {
-		return nil, err
-	}
-	if err := os.Mkdir(private, 0o700); err != nil {
-		return nil, err
-	}
-	defer func() { _ = os.RemoveAll(private) }()
-	born := filepath.Join(private, "so") // as long as path, since the length of both is limited
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: born, Net: "unix"})
-	if err != nil {
-		return nil, err
-	}
-	listener.SetUnlinkOnClose(false)
-	s.onClose(func() { _, _ = listener.Close(), os.Remove(path) })
-	if err := os.Chmod(born, 0o600); err != nil {
-		return nil, err
-	}
-	return listener, os.Rename(born, path)
 }

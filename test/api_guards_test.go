@@ -95,6 +95,9 @@ func TestAPIRefusesWhatItWouldMisread(t *testing.T) {
 		m.want(http.StatusBadRequest, "DELETE queues/$V/q?"+query, "")
 	}
 	m.want(http.StatusNoContent, "DELETE queues/$V/q?if-empty=false", "")
+	m.want(http.StatusCreated, "PUT warren/streams/$V/log", "")
+	m.post("log", "kept")
+	m.want(http.StatusBadRequest, "DELETE warren/streams/$V/log?if-empty=true", "", "no condition")
 	m.want(http.StatusBadRequest, "POST definitions", `{"error":"not_authorised"}`, "not definitions")
 	m.want(http.StatusNoContent, "POST definitions", `{"queues":[],"other":1}`)
 }

@@ -228,7 +228,7 @@ func TestExternalSignsInTheCertificatesUser(t *testing.T) {
 			p.files.VerifyPeer, p.files.PeerOptional = true, true
 			b := p.start(func(c *server.Config) { c.Mechanisms, c.CertificateUser = []string{"EXTERNAL"}, from })
 			app := externalAuth(p.client(issue(t, "app", p.root)))
-			wrongCredentials.is(t, "before there is such a user", b.dialError(app))
+			(&dialRefusal{amqp.AccessRefused, "'" + user + "', who does not exist"}).is(t, "before there is such a user", b.dialError(app))
 			b.addUser(user)
 			b.connectTLS(app).publish("amq.fanout", "", amqp.Publishing{UserId: user})
 			equal(t, "without a certificate", b.dialError(externalAuth(p.client())), error(amqp.ErrSASL))

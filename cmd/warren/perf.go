@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -99,15 +98,9 @@ func listWorkloads() error {
 }
 
 func (c *perfCmd) targets() ([]perf.Target, error) {
-	var roots *x509.CertPool
-	if c.CA != "" {
-		pem, err := os.ReadFile(c.CA)
-		if err != nil {
-			return nil, err
-		}
-		if roots = x509.NewCertPool(); !roots.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", c.CA)
-		}
+	roots, err := readRoots(c.CA)
+	if err != nil {
+		return nil, err
 	}
 	var targets []perf.Target
 	for i, url := range c.URLs {

@@ -43,14 +43,8 @@ func (t *target) configBy(ctx context.Context, stdio console, hints signInHints)
 	if config.URL, config.User = u, cmp.Or(t.SignInAs, u.User.Username()); config.User == "" {
 		return config, errors.New("a URL needs someone to sign in: " + hints.user)
 	}
-	if t.CA != "" {
-		pem, err := os.ReadFile(t.CA)
-		if err != nil {
-			return config, err
-		}
-		if config.Roots = x509.NewCertPool(); !config.Roots.AppendCertsFromPEM(pem) {
-			return config, fmt.Errorf("%s holds no PEM certificate", t.CA)
-		}
+	if config.Roots, err = readRoots(t.CA); err != nil {
+		return config, err
 	}
 	if password, given := u.User.Password(); given && t.PasswordFile == "" && config.User == u.User.Username() {
 		config.Password = password
@@ -93,4 +87,20 @@ func (v *inVHost) ProvideSession(ctx context.Context, stdio console) (*session, 
 		s.chosenVHost = v.VHost
 	}
 	return s, err
+}
+
+// readRoots returns the authorities in a file, or without one nil, for the system's.
+func readRoots(path string) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return roots, nil
 }

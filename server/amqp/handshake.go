@@ -174,7 +174,9 @@ func (c *conn) signIn(m *wire.ConnectionStartOk, offered []string, certificateUs
 		name, err = local.user, nil
 	case m.Mechanism == "EXTERNAL":
 		name = certificateUser
-		_, err = users.Admit(name, loopback)
+		if _, err = users.Admit(name, loopback); errors.Is(err, auth.ErrCredentials) {
+			err = fmt.Errorf("the certificate names the user '%s', who does not exist", name)
+		}
 	case err == nil:
 		_, err = users.SignIn(ctx, name, password, loopback)
 	}

@@ -4,6 +4,8 @@
 // The table in routes.go says which tag opens each route. Rights to queues and
 // exchanges are not decided here, but by a [vhost.Session] of the caller's.
 // Counts are read at each request; only rates come from samples.
+//
+// Lock order: API.editing or API.bookmarking, then the broker's. The others are leaves.
 package api
 
 import (

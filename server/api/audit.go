@@ -30,7 +30,7 @@ func (w *statusWriter) WriteHeader(status int) {
 
 // logBudget keeps strangers from filling the log.
 type logBudget struct {
-	mu    sync.Mutex
+	mu    sync.Mutex // guards the fields below
 	since time.Time
 	spent int
 }

@@ -24,7 +24,7 @@ const (
 type cookieJar struct {
 	name, pathPrefix string
 
-	mu      sync.Mutex
+	mu      sync.Mutex        // guards tickets
 	tickets map[string]ticket // by the value of the cookie
 }
 

@@ -12,15 +12,13 @@ import (
 	"github.com/warren/warren/server/api/model"
 )
 
-func live(c *call) error {
+// probe passes under an alarm too: only consumers can clear one, so they have to get in.
+func probe(c *call) error {
 	if c.broker.Store().Err() != nil {
 		c.w.WriteHeader(http.StatusServiceUnavailable)
 	}
 	return nil
 }
-
-// ready holds under an alarm too: only consumers can clear one, so they have to get in.
-func ready(c *call) error { return live(c) }
 
 // verdict returns the status and the outcome of a check, which has passed if there is no reason.
 func verdict(reason string) (int, model.Health) {

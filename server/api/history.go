@@ -22,7 +22,7 @@ const (
 // history keeps recent readings of the broker's objects. It stores only changes,
 // so an object that was never used costs nothing and an idle one a single point.
 type history struct {
-	mu     sync.RWMutex
+	mu     sync.RWMutex     // guards all below; no other lock is taken under it
 	tick   int              // the last that is complete; -1 before the first
 	times  [keptTicks]int64 // of ticks, as a ring
 	series map[subject]*series

@@ -28,14 +28,15 @@ var (
 	policymaker = access{auth.Policymaker, (*call).sees}
 	monitor     = access{auth.Monitoring, (*call).watches}
 	admin       = access{auth.Administrator, (*call).sees}
-	founder     = access{tag: auth.Administrator}
+	// creator is admin, for a route whose vhost need not exist.
+	creator = access{tag: auth.Administrator}
 )
 
 const get, head, put, post, del = http.MethodGet, http.MethodHead, http.MethodPut, http.MethodPost, http.MethodDelete
 
 var probes = []route{
-	{get, "/healthz", anyone, live},
-	{get, "/readyz", anyone, ready},
+	{get, "/healthz", anyone, probe},
+	{get, "/readyz", anyone, probe},
 }
 
 // monitoringRoutes are those of the metrics listener.
@@ -66,7 +67,7 @@ var routes = slices.Concat(probes, []route{
 
 	{get, "/api/vhosts", member, listVHosts},
 	{get, "/api/vhosts/{vhost}", admin, getVHost},
-	{put, "/api/vhosts/{vhost}", founder, putVHost},
+	{put, "/api/vhosts/{vhost}", creator, putVHost},
 	{del, "/api/vhosts/{vhost}", admin, deleteVHost},
 	{post, "/api/vhosts/{vhost}/deletion/protection", admin, protectVHost},
 	{del, "/api/vhosts/{vhost}/deletion/protection", admin, protectVHost},
@@ -86,11 +87,11 @@ var routes = slices.Concat(probes, []route{
 
 	{get, "/api/permissions", admin, listPermissions},
 	{get, "/api/permissions/{vhost}/{user}", admin, getPermission},
-	{put, "/api/permissions/{vhost}/{user}", founder, putPermission},
+	{put, "/api/permissions/{vhost}/{user}", creator, putPermission},
 	{del, "/api/permissions/{vhost}/{user}", admin, deletePermission},
 	{get, "/api/topic-permissions", admin, listTopicPermissions},
 	{get, "/api/topic-permissions/{vhost}/{user}", admin, getTopicPermissions},
-	{put, "/api/topic-permissions/{vhost}/{user}", founder, putTopicPermission},
+	{put, "/api/topic-permissions/{vhost}/{user}", creator, putTopicPermission},
 	{del, "/api/topic-permissions/{vhost}/{user}", admin, deleteTopicPermissions},
 	{del, "/api/topic-permissions/{vhost}/{user}/{exchange}", admin, deleteTopicPermissions},
 

@@ -134,6 +134,9 @@ func putStream(c *call) error {
 }
 
 func deleteStream(c *call) error {
+	if c.flag("if-empty") || c.flag("if-unused") {
+		return badRequest("a stream is deleted with no condition: leave out if-empty and if-unused, and look at its messages first")
+	}
 	s, refused := c.session()
 	t, err := c.topic()
 	if err = cmp.Or(refused, err); err != nil {

@@ -22,7 +22,7 @@ const COLUMNS = [
 /** The arguments of a queue or an exchange, and what its policies add. @param {{of: Api.Declared, known: import("../lib/options.js").Option[]}} props */
 export function Settings({ of, known }) {
   const policies = [of.policy, of.operator_policy].filter(Boolean).join(" and ");
-  const policy = html`<a href=${href("policies", { vhost: of.vhost })}>policy ${policies}</a>`;
+  const policy = html`<a href=${href("policies", { vhost: of.vhost, search: of.policy })}>policy ${policies}</a>`;
   /** @param {Api.Table | undefined} table @param {View} source */
   const settings = (table, source) =>
     Object.entries(table ?? {}).map(([key, value]) => {

@@ -3,7 +3,6 @@ package api
 import (
 	_ "embed"
 	"encoding/json"
-	"net/http"
 	"runtime/metrics"
 
 	"github.com/warren/warren/auth"
@@ -110,17 +109,4 @@ func listFeatureFlags(c *call) error {
 		flag("user_limits", "Limits on a user's connections and channels"),
 		flag("virtual_host_metadata", "Descriptions and tags of vhosts"),
 	})
-}
-
-func backup(c *call) error {
-	c.w.Header().Set("Content-Type", "application/x-tar")
-	c.w.Header().Set("Content-Disposition", `attachment; filename="warren-backup.tar"`)
-	if c.r.Method == http.MethodHead {
-		return nil
-	}
-	if err := c.broker.Store().Backup(c.w); err != nil {
-		c.config.Logger.Error("a backup failed", "error", err)
-		panic(http.ErrAbortHandler) // so that nobody takes a part for the whole
-	}
-	return nil
 }
