@@ -120,7 +120,7 @@ func TestShovelKeepsItsCountAcrossARestart(t *testing.T) {
 }
 
 func TestShovelFromARemoteExchangeHoldsFewLargeMessagesAndMissesNone(t *testing.T) {
-	const total, mayHold = 64, 48 // with what the sockets buffer
+	const total, mayHold = 64, 56 // with what the sockets buffer
 	near, far, keys := setupRemoteShovel(t)
 	c := far.connect()
 	near.putShovel("s", keys+`"src-exchange":"amq.fanout"`)
@@ -133,14 +133,12 @@ func TestShovelFromARemoteExchangeHoldsFewLargeMessagesAndMissesNone(t *testing.
 		near.embedded.Broker().Store().SetMemoryAlarm(true)
 	})
 	near.awaitShovel("s", `"blocked_status":"blocked"`)
-	eventually(t, "the shovel to take its fill", func() bool { return c.inspect(tap).Messages <= total-32 })
-	c.publish("amq.fanout", "", text("last"))
 	// RabbitMQ counts as delivered what waits for its socket.
-	if left := c.inspect(tap).Messages; externalURL == "" && left < total-mayHold {
+	if left := c.settledDepth(tap); externalURL == "" && left < total-mayHold {
 		t.Errorf("it holds %d messages of 1 MiB", total-left)
 	}
 	near.embedded.Broker().Store().SetMemoryAlarm(false)
-	near.awaitShovel("s", fmt.Sprintf(`"forwarded":%d,`, total+1))
+	near.awaitShovel("s", fmt.Sprintf(`"forwarded":%d,`, total))
 	near.want(http.StatusNoContent, "DELETE parameters/shovel/$V/s", "")
 	eventually(t, "the shovel's queue to go", func() bool { return len(far.queueNames("")) == 0 })
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -262,6 +263,19 @@ func TestShovelWaitsOutAnAlarm(t *testing.T) {
 	m.awaitShovel("s", `"blocked_status":"running"`, `"forwarded":1`)
 }
 
+// settledDepth returns a queue's ready messages, once their number has stopped changing.
+func (c *client) settledDepth(queue string) int {
+	c.t.Helper()
+	depth, since := -1, time.Now()
+	eventually(c.t, "the queue to settle", func() bool {
+		if now := c.inspect(queue).Messages; now != depth {
+			depth, since = now, time.Now()
+		}
+		return time.Since(since) > 300*time.Millisecond
+	})
+	return depth
+}
+
 // What a shovel holds is in the broker's memory, whose alarm would stop it from ever delivering.
 func TestShovelHoldsFewLargeMessages(t *testing.T) {
 	warrenOnly(t, "RabbitMQ's shovels count only messages")
@@ -276,7 +290,7 @@ func TestShovelHoldsFewLargeMessages(t *testing.T) {
 	store.SetMemoryAlarm(true)
 	m.putShovel("s", fmt.Sprintf(here+`"src-queue":%q,"dest-queue":%q,"src-prefetch-count":%d,"src-delete-after":%[3]d`, from, to, prefetch))
 	m.awaitShovel("s", `"blocked_status":"blocked"`)
-	if left := c.inspect(from).Messages; left < total-mayHold {
+	if left := c.settledDepth(from); left < total-mayHold {
 		t.Errorf("it holds %d messages of 1 MiB", total-left)
 	}
 	store.SetMemoryAlarm(false)

@@ -48,11 +48,11 @@ func (m *Message) Bookmark() Bookmark {
 }
 
 // IsStream asks to read a queue from an offset, which RabbitMQ and Warren refuse unless it is a
-// stream. Other brokers might deliver instead, so they are not asked, and the answer is assumed.
+// stream. Older releases and other brokers might deliver instead, so they are not asked, and the answer is assumed.
 func (c *Conn) IsStream(ctx context.Context, queue string, assumed bool) (bool, error) {
 	var major, minor int
 	_, _ = fmt.Sscanf(fmt.Sprint(c.Properties["product"], " ", c.Properties["version"]), "RabbitMQ %d.%d", &major, &minor) // else they stay 0
-	if major < 3 || major == 3 && minor < 9 {
+	if major < 3 || major == 3 && minor < 11 {
 		return assumed, nil
 	}
 	defer c.AbortOn(ctx)()

@@ -12,11 +12,12 @@ import (
 
 // explain words a failure for a shovel's status, with the next step if one is known.
 func explain(err error) string {
-	text, advice := err.Error(), ""
+	text := err.Error()
 	refusal, refused := errors.AsType[*amqp.Error](err)
 	if refused {
 		text = strings.Replace(text, refusal.Error(), refusal.Reason, 1)
 	}
+	var advice string
 	switch {
 	case refused && refusal.Code == amqp.AccessRefused:
 		advice = "check the user and the password in the URI, and that user's permissions"
