@@ -1361,6 +1361,7 @@ components:
       properties:
         source: {type: string, description: "Names the stream that the messages come from, if they do"}
         messages: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/RawMessage"}}
+        digest: {type: string, description: Any text that tells the last message from others. It is kept with the offset}
     Imported:
       type: object
       properties:
@@ -1368,6 +1369,7 @@ components:
         full: {type: boolean}
         room: {type: integer, description: "How many more messages fit, if the queue has a length limit"}
         next_offset: {type: integer, description: Where the copy of the source goes on}
+        digest: {type: string, description: That of the message before next_offset}
     NewNode:
       type: object
       properties:
