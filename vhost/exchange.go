@@ -165,9 +165,12 @@ func (v *VHost) deleteExchange(x *Exchange) {
 	if x == nil {
 		return
 	}
+	// Routing waits meanwhile, so the matcher is replaced and not emptied binding by binding.
 	for _, b := range x.outgoing {
-		v.deleteBinding(b)
+		delete(*b.incoming(), b)
 	}
+	clear(x.outgoing)
+	x.matcher, _ = exchange.New[*binding](x.def.matcherType(), x.def.Arguments) // as when it was put
 	for b := range x.incoming {
 		v.deleteBinding(b)
 	}
