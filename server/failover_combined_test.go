@@ -158,13 +158,13 @@ func TestPublishesOfEveryKindCrossTwoFailovers(t *testing.T) {
 	for _, confirm := range confirms {
 		confirm.Wait()
 	}
-	returned := map[string]bool{} // a return can be repeated
+	returned := map[string]int{}
 	for len(returns) > 0 {
-		returned[string((<-returns).Body)] = true
+		returned[string((<-returns).Body)]++
 	}
 	for i, confirm := range confirms {
-		if confirm.Acked() && !returned[strconv.Itoa(i)] {
-			t.Errorf("the unroutable message %d was confirmed and not returned", i)
+		if times := returned[strconv.Itoa(i)]; times > 1 || times == 0 && confirm.Acked() {
+			t.Errorf("the unroutable message %d was returned %d times; acked: %v", i, times, confirm.Acked())
 		}
 	}
 	for kind, name := range []string{"plain", "tx", "mandatory"} {
@@ -277,6 +277,32 @@ func TestPublishThatWasReturnedAndNotConfirmedIsNotReturnedAgain(t *testing.T) {
 	}
 	if acked := confirm.Wait(); !acked || len(returns) > 0 {
 		t.Errorf("acked: %v; returned %d more times", acked, len(returns))
+	}
+}
+
+func TestRefusedPublishThatFollowsAReturnedOneIsNacked(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, 1, 3).startAll()
+	old := s.leader()
+	deaf := (old + 1) % 3
+	ch, direct := s.confirming(deaf), s.channel(old)
+	declare(t, ch, "full", amqp091.Table{"x-max-length": 0, "x-overflow": "reject-publish"})
+	returns := ch.NotifyReturn(make(chan amqp091.Return, 2))
+	releases := []func(){hang(s.node(deaf).disk), hang(s.node((old + 2) % 3).disk)}
+	check(t, ch.Publish("", "no queue", true, false, amqp091.Publishing{}))
+	receive(t, returns)
+	s.cut(old, deaf)
+	for _, release := range releases {
+		release()
+	}
+	confirm, err := ch.PublishWithDeferredConfirm("", "full", false, false, amqp091.Publishing{})
+	check(t, err)
+	full := s.node(old).server.Broker().VHost("/").Queue("full")
+	s.await("the refusal", func() bool { return full.Stats().Refused > 0 })
+	declare(t, direct, "committed after it", nil)
+	s.kill(old)
+	if confirm.Wait() {
+		t.Error("a message that no queue took was acked")
 	}
 }
 

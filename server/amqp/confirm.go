@@ -47,7 +47,7 @@ func (ch *channel) selectConfirms(m *wire.ConfirmSelect) error {
 // awaitConfirms is called with conn.mu held, after the batch was committed.
 func (ch *channel) awaitConfirms(receipt queue.Receipt) {
 	c, cs := ch.conn, &ch.confirms
-	for i := 0; (receipt.Refused || ch.positions[0] == doubtful) && i < len(ch.positions); i++ {
+	for i := 0; (receipt.Refused || c.relay != nil) && i < len(ch.positions); i++ {
 		if position := ch.positions[i]; position == doubtful || position >= 0 && c.batch.Refused(position) {
 			cs.refused = append(cs.refused, cs.published+uint64(i)+1)
 		}

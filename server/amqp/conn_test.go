@@ -74,6 +74,17 @@ func newServerOn(t testing.TB, disk func(vfs.FS) vfs.FS) *Server {
 	return s
 }
 
+// signingIn returns all that a client sends to open a connection.
+func signingIn() []byte {
+	out := []byte(wire.ProtocolHeader)
+	for _, m := range []wire.Method{
+		&wire.ConnectionStartOk{Mechanism: "PLAIN", Response: []byte("\x00u\x00p")}, &wire.ConnectionTuneOk{}, &wire.ConnectionOpen{VHost: "/"},
+	} {
+		out = wire.AppendMethod(out, 0, m)
+	}
+	return out
+}
+
 // consuming returns a client that consumes q and has confirms on.
 func consuming(t testing.TB, s *Server) (*peer, *buggy) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -88,12 +99,7 @@ func consuming(t testing.TB, s *Server) (*peer, *buggy) {
 	socket := &buggy{Conn: accepted}
 	go s.ServeConn(socket)
 
-	out := []byte(wire.ProtocolHeader)
-	for _, m := range []wire.Method{
-		&wire.ConnectionStartOk{Mechanism: "PLAIN", Response: []byte("\x00u\x00p")}, &wire.ConnectionTuneOk{}, &wire.ConnectionOpen{VHost: "/"},
-	} {
-		out = wire.AppendMethod(out, 0, m)
-	}
+	out := signingIn()
 	for _, m := range []wire.Method{&wire.ChannelOpen{}, &wire.ConfirmSelect{}, &wire.BasicConsume{Queue: "q"}} {
 		out = wire.AppendMethod(out, 1, m)
 	}

@@ -36,7 +36,6 @@ type progress struct {
 	Opened   *opened
 	Events   []event
 	Channels []channelState // those that have changed, after the events
-	Returned []uint64       // the ends of the publishes that the output returns
 }
 
 // opened is what the handshake has settled.
@@ -63,13 +62,14 @@ type channelState struct {
 }
 
 // event is a consumer that has started, has moved on in its stream or has stopped;
-// or, with no tag, a channel that has closed.
+// or, with no tag, a publish that is returned or a channel that has closed.
 type event struct {
 	_        struct{} `cbor:",toarray"`
 	Channel  uint16
 	Tag      string
 	Consumer *consumerState
-	Offset   int64 // above 0 if it has moved on
+	Offset   int64  // above 0 if it has moved on
+	Returned uint64 // the end of the publish
 }
 
 type consumerState struct {
@@ -95,16 +95,20 @@ type takeUp struct {
 	Opened     *opened
 	Channels   map[uint16]channelState
 	Consumers  map[uint16]map[string]*consumerState
-	Returned   []uint64 // after Keep, and sorted
+	Returned   map[uint16][]uint64 // of each channel's unfinished publishes, in order
 }
 
 func (t *takeUp) add(p *progress) {
 	if t.Done, t.Keep = p.Done, max(t.Keep, p.Keep); p.Opened != nil {
 		t.Opened, t.Channels, t.Consumers = p.Opened, map[uint16]channelState{}, map[uint16]map[string]*consumerState{}
+		t.Returned = map[uint16][]uint64{}
 	}
 	for _, e := range p.Events {
 		switch {
+		case e.Returned > 0:
+			t.Returned[e.Channel] = append(t.Returned[e.Channel], e.Returned)
 		case e.Tag == "":
+			delete(t.Returned, e.Channel)
 			delete(t.Channels, e.Channel)
 			delete(t.Consumers, e.Channel)
 		case e.Offset > 0:
@@ -119,12 +123,10 @@ func (t *takeUp) add(p *progress) {
 	}
 	for _, ch := range p.Channels {
 		t.Channels[ch.Number] = ch
+		if returned := t.Returned[ch.Number]; returned != nil {
+			t.Returned[ch.Number] = slices.DeleteFunc(returned, func(end uint64) bool { return ch.From == 0 || end <= ch.From })
+		}
 	}
-	if t.Returned = append(t.Returned, p.Returned...); len(p.Returned) > 0 {
-		slices.Sort(t.Returned) // parked publishes are overtaken
-	}
-	needed, _ := slices.BinarySearch(t.Returned, t.Keep+1)
-	t.Returned = t.Returned[needed:]
 }
 
 // AMQP names are any bytes, and the options are valid.

@@ -149,7 +149,7 @@ func (ch *channel) publish(body []byte) error {
 func (ch *channel) passOverRepeat() bool {
 	repeated, inDoubt := ch.conn.relay.repeats()
 	switch {
-	case ch.conn.relay.wasReturned():
+	case ch.conn.relay.wasReturned(ch.number):
 		ch.positions = append(ch.positions, nowhere)
 	case !repeated:
 		ch.conn.advance()
@@ -169,7 +169,7 @@ func (ch *channel) giveBack(m message.Message) {
 	c := ch.conn
 	ch.gathered.Returned++
 	if ch.tx == nil {
-		c.relay.noteReturned()
+		c.relay.noteReturned(ch.number)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

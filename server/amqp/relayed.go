@@ -79,16 +79,16 @@ func (r *relay) doubt() {
 }
 
 // noteReturned has the next leader not return the present publish again.
-func (r *relay) noteReturned() {
+func (r *relay) noteReturned(channel uint16) {
 	if r != nil {
 		r.doubt()
-		r.next.Returned = append(r.next.Returned, r.at)
+		r.note(event{Channel: channel, Returned: r.at})
 	}
 }
 
 // wasReturned reports whether the client has had the present publish back from an earlier leader.
-func (r *relay) wasReturned() bool {
-	_, found := slices.BinarySearch(r.Returned, r.at)
+func (r *relay) wasReturned(channel uint16) bool {
+	_, found := slices.BinarySearch(r.Returned[channel], r.at)
 	return found
 }
 
