@@ -65,6 +65,9 @@ func readWAL(dir vfs.FS, fileSize int64) (*wal, error) {
 	if err := w.journal.Replay(w.From, w); err != nil {
 		return nil, err
 	}
+	if saved == nil && w.journal.Next() == 1 {
+		w.failure = nil // it has promised nothing, and [forget] may have left the marker of its empty journal
+	}
 	w.fail(unsound)
 	if why, err := vfs.ReadFile(w.dir, damagedName); !errors.Is(err, fs.ErrNotExist) {
 		w.fail(damagef("%s", why))

@@ -171,9 +171,17 @@ func (j *Journal) DropSpares(keep int) (err error) {
 	j.spares = j.spares[:keep]
 	j.filesMu.Unlock()
 	for _, name := range dropped {
-		err = errors.Join(err, j.fs.Remove(name))
+		err = errors.Join(err, j.remove(name))
 	}
 	return err
+}
+
+// remove is content with a file that someone has deleted already.
+func (j *Journal) remove(name string) error {
+	if err := j.fs.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // ReadFile returns the intact entries of the file that holds a durable one.

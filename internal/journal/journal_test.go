@@ -83,6 +83,17 @@ func TestRetiredLastFileIsNotMissedAfterAPowerCut(t *testing.T) {
 	}
 }
 
+func TestSparesThatSomeoneDeletedAreDropped(t *testing.T) {
+	dir := memfs.New()
+	j := New(dir, testFileSize, func() {})
+	if err := errors.Join(j.Start(1), j.Close(), j.Retire(1)); err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(dir.Remove(j.spares[0]), j.DropSpares(0)); err != nil {
+		t.Error(err)
+	}
+}
+
 // Whatever is spliced into a file, replay gives only true entries, in order.
 func FuzzReplay(f *testing.F) {
 	name, content := written(f)

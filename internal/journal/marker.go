@@ -2,7 +2,6 @@ package journal
 
 import (
 	"errors"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -44,11 +43,9 @@ func (j *Journal) unmark() error {
 
 func (j *Journal) removeMarkers() (err error) {
 	j.marked = slices.DeleteFunc(j.marked, func(f file) bool {
-		if failure := j.fs.Remove(f.markerName()); failure != nil && !errors.Is(failure, fs.ErrNotExist) {
-			err = failure
-			return false
-		}
-		return true
+		failure := j.remove(f.markerName())
+		err = errors.Join(err, failure)
+		return failure == nil
 	})
 	return err
 }
