@@ -50,11 +50,8 @@ func Leave(dir vfs.FS, fileSize int64, owns func(file string) bool) (damage stri
 	if err := writeDurably(dir, name, content); err != nil {
 		return "", err
 	}
-	// In this order, a directory that still counts as a member's can be read as one.
-	for _, mark := range []string{damagedName, stateName, copyName} {
-		if err := removeFiles(dir, func(name string) bool { return name == filePrefix+mark }); err != nil {
-			return "", err
-		}
+	if err := writeDurably(dir, filePrefix+leftName, nil); err != nil {
+		return "", err
 	}
 	return damage, forget(dir, func(string) bool { return false })
 }

@@ -19,6 +19,7 @@ const (
 	stateName   = "state"      // a [state], as package statefile encodes it
 	copyName    = "state-copy" // of that, for [Leave]
 	damagedName = "damaged"    // says why the member is over
+	leftName    = "left"       // says that the others are leftovers, in a single node's directory
 	stagePrefix = "incoming-"  // and an id: the files of a refill
 )
 
@@ -26,7 +27,7 @@ var le = binary.LittleEndian
 
 // IsMember reports whether a directory with these files is that of a cluster's node.
 func IsMember(files []string) bool {
-	return slices.ContainsFunc(files, func(name string) bool {
+	return !slices.Contains(files, filePrefix+leftName) && slices.ContainsFunc(files, func(name string) bool {
 		return name == filePrefix+stateName || name == filePrefix+copyName || name == filePrefix+damagedName
 	})
 }
@@ -159,12 +160,15 @@ func removeFiles(dir vfs.FS, chosen func(name string) bool) error {
 	return dir.SyncDir()
 }
 
-// forget removes a member's files and those that also chooses. Until the end, the
-// directory counts as damaged.
+// forget removes a member's files and those that also chooses. The marks that say
+// not to trust the rest go last.
 func forget(dir vfs.FS, also func(name string) bool) error {
-	marker := filePrefix + damagedName
-	if err := removeFiles(dir, func(name string) bool { return name != marker && (strings.HasPrefix(name, filePrefix) || also(name)) }); err != nil {
-		return err
+	marks := []string{filePrefix + damagedName, filePrefix + leftName}
+	err := removeFiles(dir, func(name string) bool {
+		return !slices.Contains(marks, name) && (strings.HasPrefix(name, filePrefix) || also(name))
+	})
+	for i := 0; i < len(marks) && err == nil; i++ {
+		err = removeFiles(dir, func(name string) bool { return name == marks[i] })
 	}
-	return removeFiles(dir, func(name string) bool { return name == marker })
+	return err
 }

@@ -53,6 +53,9 @@ type slot struct {
 // readWAL returns nil for a directory that is no member's. With a [damageError] it
 // returns what is intact, if anything. It changes no file.
 func readWAL(dir vfs.FS, fileSize int64) (*wal, error) {
+	if _, err := vfs.ReadFile(dir, filePrefix+leftName); !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	w := &wal{dir: vfs.Under(dir, filePrefix), fileSize: fileSize, changed: newSignal()}
 	w.journal = journal.New(w.dir, fileSize, w.changed.Wake)
 	saved, unsound := loadState(w.dir)
