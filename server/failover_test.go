@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -257,6 +261,37 @@ func TestNodeWithAnotherSecretIsRefused(t *testing.T) {
 	if _, err := Start(Config{DataDir: t.TempDir(), Cluster: Cluster{NodeName: "b", Peers: peers}}); err == nil || !strings.Contains(err.Error(), "WARREN_CLUSTER_SECRET") {
 		t.Errorf("with no secret: %v", err)
 	}
+}
+
+func TestMemberLogsThatItsSecretDiffers(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, 1, 3).startAll()
+	s.kill(0)
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	check(t, err)
+	defer log.Close()
+	s.adjust = func(c *Config) {
+		c.Cluster.Secret, c.Logger = "a secret that was mistyped", slog.New(slog.NewTextHandler(log, nil))
+	}
+	s.start(0)
+	s.await("the cause in the log", func() bool {
+		text, _ := os.ReadFile(log.Name())
+		return strings.Contains(string(text), "WARREN_CLUSTER_SECRET differs")
+	})
+}
+
+func TestNewNodeSaysThatAHostNameIsUnknown(t *testing.T) {
+	t.Parallel()
+	s := simulate(t, 1, 2)
+	s.adjust = func(c *Config) {
+		c.dial = func(context.Context, string, string) (net.Conn, error) {
+			return nil, &net.OpError{Op: "dial", Err: &net.DNSError{Name: "n2", IsNotFound: true}}
+		}
+	}
+	s.start(0)
+	s.await("a reason", func() bool {
+		return strings.HasSuffix(s.node(0).server.host.node.Trouble(), "n2: its host name cannot be looked up")
+	})
 }
 
 func TestRemovalThatLeavesNoMajorityIsRefused(t *testing.T) {

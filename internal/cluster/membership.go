@@ -157,7 +157,7 @@ func (m *member) admit(name string, id uint64) (bool, error) {
 	case s.ID == id:
 		return true, nil
 	case m.hears(s.ID):
-		return false, refusef("another node named %s is running", name)
+		return false, refusef("a node named %s was heard from just now; unless that was this one before a restart, stop the other", name)
 	case !m.mayChange():
 		return false, nil
 	}

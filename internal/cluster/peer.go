@@ -46,6 +46,7 @@ type peer struct {
 	line      context.Context // of the present streams
 	hangUp    context.CancelFunc
 	dialledAt time.Time
+	unreached string // why the last dial failed, as [explain] words it
 }
 
 // frame holds one of the two.
@@ -138,7 +139,8 @@ func (m *member) writeStream(p *peer, queue chan frame) {
 		m.mu.Lock()
 		line := p.line
 		m.mu.Unlock()
-		if conn, err := m.node.dial(line, p.Addr, m.helloTo(p, streamKind)); err == nil {
+		conn, err := m.node.dial(line, p.Addr, m.helloTo(p, streamKind))
+		if err == nil {
 			pump(line, conn, first, queue)
 		}
 		if !wait.Sleep(p.ctx, redialDelay) || !m.lock() {
@@ -148,7 +150,18 @@ func (m *member) writeStream(p *peer, queue chan frame) {
 			<-queue
 		}
 		m.raft.ReportUnreachable(p.id)
+		m.noteDial(p, err)
 		m.unlock()
+	}
+}
+
+// noteDial logs why a peer cannot be reached, once for each outage and cause.
+func (m *member) noteDial(p *peer, err error) {
+	if err == nil {
+		p.unreached = ""
+	} else if why := explain(err); why != p.unreached {
+		p.unreached = why
+		m.node.log.Warn("cannot reach a node", "node", p.Name, "addr", p.Addr, "error", err)
 	}
 }
 

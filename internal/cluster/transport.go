@@ -107,6 +107,9 @@ func explain(err error) string {
 	if errors.Is(err, errSecret) {
 		return errSecret.Error()
 	}
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return "its host name cannot be looked up"
+	}
 	return "no answer"
 }
 
