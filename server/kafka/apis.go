@@ -49,6 +49,8 @@ func init() {
 		kmsg.OffsetFetch:     {1, 8, onceDefined((*conn).offsetFetch)},
 		kmsg.OffsetDelete:    {0, 0, onceDefined((*conn).offsetDelete)},
 
+		kmsg.ConsumerGroupHeartbeat: {0, 1, answering((*conn).consumerGroupHeartbeat)},
+
 		kmsg.CreateTopics:            {2, 7, inOneSync((*conn).createTopics)},
 		kmsg.CreatePartitions:        {0, 3, inOneSync((*conn).createPartitions)},
 		kmsg.DeleteTopics:            {1, 6, inOneSync((*conn).deleteTopics)},

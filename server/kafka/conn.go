@@ -50,7 +50,8 @@ type conn struct {
 
 	// The handler alone uses these.
 	clientID string
-	farewell error // ends the connection once the answers so far have left
+	reserved *reservation // of the request that is being handled
+	farewell error        // ends the connection once the answers so far have left
 
 	answers chan pending
 	unsent  sync.WaitGroup // counts the answers
@@ -191,6 +192,7 @@ func (c *conn) linger() {
 
 func (c *conn) handle(r *request) error {
 	defer r.release()
+	c.reserved = &r.reserved
 	if r.clientID != c.clientID {
 		c.clientID = r.clientID
 		c.describe(func() {

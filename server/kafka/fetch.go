@@ -38,7 +38,11 @@ func (c *conn) fetch(r *request) error {
 		resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
 		return c.answer(r.encode(resp))
 	}
-	ctx, cancel := context.WithTimeout(c.heard, min(millis(req.MaxWaitMillis), maxFetchWait))
+	longest := maxFetchWait
+	if r.reserved.size > 0 {
+		longest = maxLargeFetchWait
+	}
+	ctx, cancel := context.WithTimeout(c.heard, min(millis(req.MaxWaitMillis), longest))
 	defer cancel()
 	enough := min(int(req.MinBytes), int(req.MaxBytes), maxPartitionSize/2)
 	reserved := reservation{from: c.server.fetchMemory}

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 
@@ -16,14 +17,24 @@ func (c *conn) group(name string) (groupKey, error) {
 	return groupKey{c.session.VHost(), name}, c.session.NeedGroup(name)
 }
 
+// awaitMembers reports whether the outcome came before the client left. The request's memory
+// goes back first, since the members that it waits for may need that for their own.
+func awaitMembers[T any](c *conn, outcome <-chan T, into *T) bool {
+	c.reserved.release()
+	select {
+	case *into = <-outcome:
+		return true
+	case <-c.heard.Done():
+		return false
+	}
+}
+
 func (c *conn) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupResponse) {
 	key, err := c.group(req.Group)
 	j := joined{err: err, member: req.MemberID}
 	if err == nil {
 		host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String())
-		select {
-		case j = <-c.server.groups.join(key, applicant{req, c.clientID, host}):
-		case <-c.heard.Done():
+		if !awaitMembers(c, c.server.groups.join(key, applicant{req, c.clientID, host}), &j) {
 			j.err = kerr.NotCoordinator
 		}
 	}
@@ -36,12 +47,8 @@ func (c *conn) joinGroup(req *kmsg.JoinGroupRequest, resp *kmsg.JoinGroupRespons
 func (c *conn) syncGroup(req *kmsg.SyncGroupRequest, resp *kmsg.SyncGroupResponse) {
 	key, err := c.group(req.Group)
 	s := synced{err: err}
-	if err == nil {
-		select {
-		case s = <-c.server.groups.sync(key, req):
-		case <-c.heard.Done():
-			s.err = kerr.NotCoordinator
-		}
+	if err == nil && !awaitMembers(c, c.server.groups.sync(key, req), &s) {
+		s.err = kerr.NotCoordinator
 	}
 	resp.ErrorCode, resp.ProtocolType, resp.Protocol, resp.MemberAssignment = codeOf(s.err), orNull(s.protocolType), orNull(s.protocol), s.assignment
 }
@@ -52,6 +59,14 @@ func (c *conn) heartbeat(req *kmsg.HeartbeatRequest, resp *kmsg.HeartbeatRespons
 		err = c.server.groups.heartbeat(key, req)
 	}
 	resp.ErrorCode = codeOf(err)
+}
+
+// consumerGroupHeartbeat is advertised only to be refused, as by a Kafka that has the
+// protocol turned off. If it is not advertised, librdkafka waits in silence.
+func (c *conn) consumerGroupHeartbeat(req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.ConsumerGroupHeartbeatResponse) {
+	err := faultf(kerr.UnsupportedVersion, "group.protocol=consumer is not supported: set it to classic")
+	resp.ErrorCode, resp.ErrorMessage = explain(err)
+	c.server.config.Logger.Warn("Kafka consumer refused", "peer", c.socket.RemoteAddr(), "group", fmt.Sprintf("%.255s", req.Group), "reason", err)
 }
 
 func (c *conn) leaveGroup(req *kmsg.LeaveGroupRequest, resp *kmsg.LeaveGroupResponse) {

@@ -15,6 +15,8 @@ const (
 	maxFetchSize     = 16 << 20
 	maxPartitionSize = 4 << 20
 	maxFetchWait     = 5 * time.Minute
+	// maxLargeFetchWait is for a Fetch over smallSize, which holds shared memory while it waits.
+	maxLargeFetchWait = 500 * time.Millisecond
 
 	// All connections together hold no more than these, each of which is apart so
 	// that stalled clients of one kind hold up no other.

@@ -70,3 +70,20 @@ func TestFetchWithoutMemoryGetsSmallBatchesAndWaitsForLargeOnes(t *testing.T) {
 	equal(t, "records with it", consumer.PollFetches(r.ctx).NumRecords(), 1)
 	r.exhaust(r.fetchMemory, maxFetchMemory)
 }
+
+func TestRequestThatWaitsDoesNotKeepItsMemory(t *testing.T) {
+	r := newRig(t, single)
+	idle := &kmsg.FetchRequest{Version: 4, MaxWaitMillis: 60_000, MinBytes: 1, MaxBytes: 1, Topics: []kmsg.FetchRequestTopic{
+		{Topic: "orders", Partitions: make([]kmsg.FetchRequestTopicPartition, smallSize/8)},
+	}}
+	join := &kmsg.JoinGroupRequest{
+		Version: 1, Group: "g", SessionTimeoutMillis: 60_000, RebalanceTimeoutMillis: 60_000, ProtocolType: "consumer",
+		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "range", Metadata: make([]byte, 2*smallSize)}},
+	}
+	for _, req := range []kmsg.Request{idle, join} {
+		_, err := r.send(req).Read(make([]byte, 1<<20))
+		wantError(t, "an answer", err, nil)
+	}
+	r.send(join) // which waits for the first member to join again
+	r.exhaust(r.requestMemory, maxRequestMemory)
+}

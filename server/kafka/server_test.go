@@ -296,3 +296,14 @@ func TestOffsetIsNotOutOfRangeIfTheJournalHasFailed(t *testing.T) {
 	_, err = r.send(fetch).Read(make([]byte, 1))
 	wantError(t, "once it has failed", err, io.EOF)
 }
+
+func TestConsumerProtocolIsRefusedByName(t *testing.T) {
+	r := newRig(t, single)
+	resp, err := (&kmsg.ConsumerGroupHeartbeatRequest{Group: "g"}).RequestWith(r.ctx, r.client())
+	wantError(t, "asking", err, nil)
+	equal(t, "the refusal", []any{resp.ErrorCode, strings.Contains(orEmpty(resp.ErrorMessage), "group.protocol")}, []any{kerr.UnsupportedVersion.Code, true})
+
+	wantError(t, "producing", r.client(kgo.DefaultProduceTopic("orders")).ProduceSync(r.ctx, kgo.StringRecord("m")).FirstErr(), nil)
+	fallsBack := r.client(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("orders"), kgo.ServerSideBalancer())
+	equal(t, "records", fallsBack.PollFetches(r.ctx).NumRecords(), 1)
+}
