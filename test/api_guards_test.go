@@ -100,6 +100,9 @@ func TestAPIRefusesWhatItWouldMisread(t *testing.T) {
 	m.want(http.StatusBadRequest, "DELETE warren/streams/$V/log?if-empty=true", "", "no condition")
 	m.want(http.StatusBadRequest, "POST definitions", `{"error":"not_authorised"}`, "not definitions")
 	m.want(http.StatusNoContent, "POST definitions", `{"queues":[],"other":1}`)
+	m.want(http.StatusBadRequest, "POST definitions/$V", `{"Queues":[{"name":"q"}],"queus":[{"name":"r"}],"binding":[{}]}`, "'binding', 'queus'")
+	m.want(http.StatusNotFound, "GET queues/$V/q", "")
+	m.want(http.StatusNoContent, "POST definitions/$V", `{"queues":[],"metadata":{"tags":[]},"limits":[{"max-queues":1}],"_comment":["text"]}`)
 }
 
 func TestAPIOnlyDeletingMovesRunUnderAnAlarm(t *testing.T) {

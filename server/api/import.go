@@ -9,6 +9,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/warren/warren/auth"
@@ -32,16 +33,36 @@ type definitionsFile struct {
 	Bindings         []json.RawMessage `json:"bindings"`
 }
 
-// read refuses an object that is something else, such as the saved error of an export.
+// read refuses a misspelt section, and an object that is something else, such as the saved error of an export.
 func (f *definitionsFile) read(data []byte) error {
-	if err := decodeText(data, f); err != nil || !reflect.DeepEqual(*f, definitionsFile{RabbitVersion: f.RabbitVersion}) {
-		return err
-	}
 	var fields map[string]json.RawMessage
-	if err := decodeText(data, &fields); err != nil || len(fields) == 0 {
+	if err := cmp.Or(decodeText(data, f), decodeText(data, &fields)); err != nil {
 		return err
 	}
-	return badRequest("these are not definitions: there is no section such as queues, exchanges or users")
+	if unknown := unknownSections(fields); unknown != nil {
+		return badRequest("unknown sections '%.200s': correct their names, such as to queues, exchanges or bindings, or remove them", strings.Join(unknown, "', '"))
+	}
+	if len(fields) > 0 && reflect.DeepEqual(*f, definitionsFile{RabbitVersion: f.RabbitVersion}) {
+		return badRequest("these are not definitions: there is no section such as queues, exchanges or users")
+	}
+	return nil
+}
+
+// unknownSections names the lists of objects that nothing would read. Fields of other
+// shapes describe the file, and each release of RabbitMQ has more of them.
+func unknownSections(fields map[string]json.RawMessage) (names []string) {
+	known := map[string]bool{"limits": true} // of one vhost, whose export repeats them as a parameter
+	for field := range reflect.TypeFor[definitionsFile]().Fields() {
+		known[field.Tag.Get("json")] = true
+	}
+	for name, value := range fields {
+		var entries []struct{}
+		if !known[strings.ToLower(name)] && json.Unmarshal(value, &entries) == nil && len(entries) > 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // ParseDefinitions reads a definitions file of all vhosts. It hashes plain
