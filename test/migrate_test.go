@@ -248,11 +248,13 @@ func TestMigrateLeavesTheQueuesOfPlugins(t *testing.T) {
 	c := from.connect()
 	for name, arguments := range map[string]amqp.Table{
 		"orders": nil, "mqtt-subscription-meterqos1": nil, "federation: events -> far": {"x-internal-purpose": "federation"},
+		"tap": {"x-internal-purpose": "shovel"},
 	} {
 		c.do(declareQueue(name, durable, arguments), bind("amq.topic", "#", name, nil))
 	}
 	c.publish("amq.topic", "k", text("a"))
-	said := startMigration(from, to, "--yes", "--all-queues").ends(0, "qos1 1 it belongs to an MQTT session", "far 1 it belongs to a federation link", "Moved 1 message.")
+	said := startMigration(from, to, "--yes", "--all-queues").ends(0, "qos1 1 it belongs to an MQTT session", "far 1 it belongs to a federation link",
+		"tap 1 it belongs to a shovel link", "Moved 1 message.")
 	if strings.Contains(said, "lacks") {
 		t.Errorf("nothing is lacking, but: %s", said)
 	}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warren/warren/server/api/model"
 )
 
 // setupRemoteShovel returns a Warren to run a shovel, the broker under test as its source, and the keys of both ends.
@@ -141,4 +143,23 @@ func TestShovelFromARemoteExchangeHoldsFewLargeMessagesAndMissesNone(t *testing.
 	near.awaitShovel("s", fmt.Sprintf(`"forwarded":%d,`, total))
 	near.want(http.StatusNoContent, "DELETE parameters/shovel/$V/s", "")
 	eventually(t, "the shovel's queue to go", func() bool { return len(far.queueNames("")) == 0 })
+}
+
+func TestShovelFromALocalExchangeKeepsWhatWaits(t *testing.T) {
+	warrenOnly(t, "restarts the broker")
+	m := setupManager(t)
+	m.putShovel("s", here+`"src-exchange":"amq.fanout","dest-queue":"out","dest-predeclared":true`)
+	m.awaitShovel("s", "no queue 'out'")
+	m.connect().publish("amq.fanout", "", amqp.Publishing{Body: []byte("before a restart"), DeliveryMode: amqp.Persistent})
+	c := m.restart()
+	m.whilePaused(func() {
+		c.publish("amq.fanout", "", text("in a pause"))
+		exported := ask[model.Definitions](m, "GET definitions/$V", "")
+		equal(t, "exported queues, bindings and parameters", []int{len(exported.Queues), len(exported.Bindings), len(exported.Parameters)}, []int{0, 0, 1})
+		m.declare("out")
+	})
+	m.awaitShovel("s", `"forwarded":2,`)
+	c.wantQueue("out", "before a restart", "in a pause")
+	m.want(http.StatusNoContent, "DELETE parameters/shovel/$V/s", "")
+	eventually(t, "the shovel's queue to go", func() bool { return len(m.queueNames("")) == 1 })
 }

@@ -7,11 +7,13 @@ import (
 
 	"github.com/warren/warren/internal/version"
 	"github.com/warren/warren/server/api/model"
+	"github.com/warren/warren/server/shovel"
 	"github.com/warren/warren/vhost"
 )
 
 func exportDefinitions(c *call) error {
 	d := c.broker.Export()
+	dropTaps(&d)
 	if c.vhost != nil {
 		narrowTopology(&d, c.vhost.Name())
 	}
@@ -33,6 +35,19 @@ func exportDefinitions(c *call) error {
 		c.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	}
 	return reply(c, file)
+}
+
+// dropTaps leaves out the shovels' own queues, whose copies nothing would empty.
+func dropTaps(d *vhost.Definitions) {
+	type place struct{ vhost, name string }
+	taps := map[place]bool{}
+	for _, q := range d.Queues {
+		if shovel.IsTap(q.Arguments) {
+			taps[place{q.VHost, q.Name}] = true
+		}
+	}
+	d.Queues = slices.DeleteFunc(d.Queues, func(q vhost.QueueDef) bool { return taps[place{q.VHost, q.Name}] })
+	d.Bindings = slices.DeleteFunc(d.Bindings, func(b vhost.BindingDef) bool { return !b.ToExchange && taps[place{b.VHost, b.Destination}] })
 }
 
 // sortTopology makes two exports of the same definitions the same.

@@ -23,7 +23,7 @@ const (
 type progress struct {
 	Source      origin
 	Bookmark    *mover.Bookmark   `json:",omitempty"` // if the source is a stream
-	Tap         string            `json:",omitempty"` // the queue that listens to another broker's exchange
+	Tap         string            `json:",omitempty"` // the queue that listens to the source exchange
 	Left        *int64            `json:",omitempty"` // messages until it deletes itself, once that is known
 	DeleteAfter model.DeleteAfter // which Left counts towards
 }

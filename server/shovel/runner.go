@@ -138,6 +138,9 @@ func (r *Runner) start(k key, value json.RawMessage, replaced *shovel) *shovel {
 	ctx, stop := context.WithCancel(r.ctx)
 	s := &shovel{runner: r, key: k, value: value, stop: stop, done: make(chan struct{})}
 	runnable := s.define()
+	if s.def.SrcExchange != "" {
+		r.running.Go(func() { s.renewTap(ctx) })
+	}
 	r.running.Go(func() {
 		defer close(s.done)
 		if s.takeOver(replaced); runnable {

@@ -185,11 +185,6 @@ func (s *shovel) session(ctx context.Context, sink *mover.Publisher) error {
 	if err = cmp.Or(err, s.save()); err != nil || s.finished() {
 		return err
 	}
-	if s.Tap != "" {
-		renewing, stop := context.WithCancel(ctx)
-		defer stop()
-		s.runner.running.Go(func() { s.renewTap(renewing, queue) })
-	}
 	hurry, cancel := mover.Outlasting(s.runner.ctx, closeGrace)
 	defer cancel()
 	m := &mover.Mover{

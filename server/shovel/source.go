@@ -19,7 +19,7 @@ func (s *shovel) prepareSource(ctx context.Context, conn *mover.Conn, at address
 		s.Left = &count
 	}
 	if d.SrcExchange != "" {
-		return s.tap(ctx, conn, at)
+		return s.tap(ctx, conn)
 	}
 	declaresStream := d.SrcQueueArgs.Get("x-queue-type").Equal(field.String("stream"))
 	givesOffset := d.SrcConsumerArgs.Get(mover.StreamOffset) != nil

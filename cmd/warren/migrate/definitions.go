@@ -70,7 +70,7 @@ func (m *Migration) planDefinitions(d model.Definitions, target *model.Definitio
 		return m.chosen(x.VHost) && !plumbing[at] && m.fitsExchange(x)
 	})
 	d.Queues = keep(d.Queues, func(q *model.QueueDefinition) bool {
-		return m.chosen(q.VHost) && !m.omits(q.VHost, q.Name) && m.fitsQueue(q)
+		return m.chosen(q.VHost) && !m.omitted[place{q.VHost, q.Name}] && m.fitsQueue(q)
 	})
 	d.Bindings = m.planBindings(&d, plumbing)
 	if m.definitions = d; m.options.NoDefinitions {
@@ -92,11 +92,6 @@ func (m *Migration) CopyDefinitions(ctx context.Context) error {
 		return fmt.Errorf("cannot copy the definitions, so no message has been moved: %w", err)
 	}
 	return nil
-}
-
-func (m *Migration) omits(vhost, queue string) bool {
-	_, omitted := m.omitted[place{vhost, queue}]
-	return omitted
 }
 
 // concerns reports whether a user belongs with the chosen vhosts.
@@ -250,7 +245,7 @@ func (m *Migration) planBindings(d *model.Definitions, plumbing map[place]bool) 
 	}
 	return keep(d.Bindings, func(b *model.Binding) bool {
 		fits := kept[model.ToExchange][place{b.VHost, b.Source}] && kept[b.DestinationType][place{b.VHost, b.Destination}]
-		omitted := b.DestinationType == model.ToQueue && m.omits(b.VHost, b.Destination) ||
+		omitted := b.DestinationType == model.ToQueue && m.omitted[place{b.VHost, b.Destination}] ||
 			b.DestinationType == model.ToExchange && plumbing[place{b.VHost, b.Destination}]
 		if !fits && !omitted && m.chosen(b.VHost) {
 			m.lack("an end of the binding from %q to %v, so it is left out", b.Source, place{b.VHost, b.Destination})

@@ -56,9 +56,9 @@ type Migration struct {
 	Plan
 	options     Options
 	from, to    *broker
-	definitions model.Definitions  // as the target will be given them
-	omitted     map[place]omission // queues that are not copied, on purpose
-	identity    string             // of the source, for the target's bookmarks
+	definitions model.Definitions // as the target will be given them
+	omitted     map[place]bool    // queues that are not copied, on purpose
+	identity    string            // of the source, for the target's bookmarks
 }
 
 // Prepare reads both brokers and makes a plan. The result has to be closed.

@@ -103,10 +103,11 @@ func (m *Migration) planQueues(ctx context.Context, all policies, target *model.
 		q := newQueue(&l, s)
 		_, isCopied := copied[q.place()]
 		there, exists := existing[q.place()]
-		omission, omitted := m.omitted[q.place()]
-		switch harm := harmTo(&l, s); {
-		case omitted:
-			q.Skipped, q.Optional = omission.why, omission.optional
+		switch harm, owner := harmTo(&l, s), plumbingOf(l.Name, l.Arguments); {
+		case owner != "":
+			q.Skipped = "it belongs to " + owner + ", so is not copied"
+		case m.omitted[q.place()]:
+			q.Skipped, q.Optional = "it is auto-delete and in use, so is left for its consumers to declare", true
 		case !exists && (!isCopied || m.options.NoDefinitions):
 			q.Skipped = "the target will not have it"
 		case q.IsStream() && !m.to.isWarren():
@@ -136,26 +137,18 @@ func (m *Migration) planQueues(ctx context.Context, all policies, target *model.
 
 // findOmitted finds the queues that are not copied, because nothing on the target would empty or delete them.
 func (m *Migration) findOmitted(ctx context.Context, queues []model.QueueDefinition) {
-	m.omitted = map[place]omission{}
+	m.omitted = map[place]bool{}
 	reachable := true // if not, measure says so
 	for _, q := range queues {
 		at := place{q.VHost, q.Name}
-		if owner := plumbingOf(q.Name, q.Arguments); owner != "" {
-			m.omitted[at] = omission{why: "it belongs to " + owner + ", so is not copied"}
+		if plumbingOf(q.Name, q.Arguments) != "" {
+			m.omitted[at] = true
 		} else if bool(q.AutoDelete) && m.chosen(q.VHost) && !m.options.AllQueues && reachable {
 			// Its consumers declare it, often under a new name each time.
 			found, err := m.from.inspect(ctx, q.VHost, q.Name)
-			if reachable = !isUnreachable(err); found.Consumers > 0 || isMissing(err) {
-				m.omitted[at] = omission{why: "it is auto-delete and in use, so is left for its consumers to declare", optional: true}
-			}
+			reachable, m.omitted[at] = !isUnreachable(err), found.Consumers > 0 || isMissing(err)
 		}
 	}
-}
-
-// omission is why a queue is not copied.
-type omission struct {
-	why      string
-	optional bool // as [Queue.Optional]
 }
 
 // plumbingOf says what has declared a queue for its own use, or "" if that is an application.
