@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/warren/warren/internal/cluster"
-	"github.com/warren/warren/internal/journal"
 	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/queue"
 	"github.com/warren/warren/vhost"
@@ -25,28 +24,36 @@ func openStopped(path string) (*vfs.Dir, error) {
 	return dir, err
 }
 
+// Report is what [Check] found.
+type Report struct {
+	vhost.Report
+	// Term and Index say how far the log of a cluster's node goes, and are otherwise 0.
+	Term  uint64 `json:"term,omitempty"`
+	Index uint64 `json:"index,omitempty"`
+}
+
 // Check reads all that the data directory of a stopped node holds, as a start
 // would, and changes none of it. An error means that a broker would not start.
-func Check(path string) (vhost.Report, error) {
+func Check(path string) (Report, error) {
 	dir, err := openStopped(path)
 	if err != nil {
-		return vhost.Report{}, err
+		return Report{}, err
 	}
 	defer dir.Close()
 	names, err := dir.List()
 	if err != nil || !cluster.IsMember(names) {
-		return vhost.Check(queue.Config{FS: dir})
+		found, err := vhost.Check(queue.Config{FS: dir})
+		return Report{Report: found}, err
 	}
-	entries, first, damage, err := cluster.Entries(dir, queue.DefaultFileSize)
+	remains, err := cluster.ReadRemains(dir, queue.DefaultFileSize)
 	if err != nil {
-		return vhost.Report{}, err
+		return Report{}, err
 	}
-	name, content := journal.MakeFile(entries, first, queue.DefaultFileSize)
-	report, err := vhost.Check(queue.Config{FS: vfs.With(dir, name, content)})
-	if damage != "" {
-		report.Damage = append(report.Damage, vfs.Damage{File: "raft-journal", Detail: damage})
+	found, err := vhost.Check(queue.Config{FS: vfs.With(dir, remains.JournalName, remains.Journal)})
+	if remains.Damage != "" {
+		found.Damage = append(found.Damage, vfs.Damage{File: "raft-journal", Detail: remains.Damage})
 	}
-	return report, err
+	return Report{found, remains.Term, remains.Index}, err
 }
 
 // LeaveCluster turns the data directory of a stopped node into a single node's,

@@ -3,6 +3,9 @@
 package test
 
 import (
+	"encoding/json"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -16,6 +19,7 @@ func TestClusterReplacesItsLeaderWithANewNode(t *testing.T) {
 	added.awaitReady()
 	tr.warren("cluster", "remove", old.name, "--data-dir", added.dir)
 	tr.leader(old)
+	equal(t, "it logs its removal", strings.Contains(old.log(), "has been removed"), true)
 	old.stop()
 	if status := tr.warren("cluster", "status", "--data-dir", follower.dir); strings.Contains(status, old.clusterAddr) || !strings.Contains(status, added.clusterAddr) {
 		t.Errorf("%s is to have replaced %s:\n%s", added.name, old.name, status)
@@ -28,13 +32,25 @@ func TestClusterReplacesItsLeaderWithANewNode(t *testing.T) {
 	tr.wantKept(added, tr.confirmedSoFar())
 }
 
+// logEnd returns the term and the index of a node that is stopped.
+func (m *member) logEnd() []uint64 {
+	var report struct{ Term, Index uint64 }
+	must(m.t, json.Unmarshal([]byte(m.warren("check", "--json", m.dir)), &report))
+	return []uint64{report.Term, report.Index}
+}
+
 func TestClusterIsFoundedAnewFromItsLastNode(t *testing.T) {
 	tr := setupFleet(t).startTraffic()
+	behind := tr.follower()
+	behind.kill()
+	tr.flow(tr.except(behind)...)
 	survivor := tr.leader()
-	for _, lost := range tr.except(survivor) {
-		lost.wipe()
-	}
+	tr.except(survivor, behind)[0].wipe()
 	survivor.stop()
+	if ahead, other := survivor.logEnd(), behind.logEnd(); slices.Compare(ahead, other) <= 0 {
+		t.Errorf("warren check has the leader at %v, and a node that it left behind at %v", ahead, other)
+	}
+	must(t, os.RemoveAll(behind.dir))
 	tr.warren("cluster", "leave", "--yes", "--data-dir", survivor.dir)
 	tr.warren("check", survivor.dir)
 	tr.startAll()

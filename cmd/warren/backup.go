@@ -6,7 +6,6 @@ import (
 
 	"github.com/warren/warren/internal/vfs"
 	"github.com/warren/warren/server"
-	"github.com/warren/warren/vhost"
 )
 
 type backupCmd struct {
@@ -42,12 +41,15 @@ func (*checkCmd) Help() string {
 }
 
 func (c *checkCmd) Run(ctx context.Context, stdio console) error {
-	report, err := interruptible(ctx, func() (vhost.Report, error) { return server.Check(c.Dir) })
+	report, err := interruptible(ctx, func() (server.Report, error) { return server.Check(c.Dir) })
 	if err != nil {
 		return err
 	}
 	p := c.printer(stdio)
 	contents := fmt.Sprintf("%s, %s and %s", count(report.VHosts, "vhost"), count(report.Queues, "queue"), count(report.Messages, "message"))
+	if report.Term > 0 {
+		contents += fmt.Sprintf(" (a cluster's log up to term %d, index %d)", report.Term, report.Index)
+	}
 	if len(report.Damage) == 0 {
 		return p.result(report, "No damage in %s.", contents)
 	}

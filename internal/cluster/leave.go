@@ -8,26 +8,39 @@ import (
 	"github.com/warren/warren/internal/vfs"
 )
 
-// Entries returns, from the directory of a stopped member, the machine's entries that
-// follow its base, whether or not they are known to be committed, and the first of
-// them. If the member is damaged, they are what precedes that, and damage says what it is.
-func Entries(dir vfs.FS, fileSize int64) (entries journal.Group, first journal.Index, damage string, err error) {
+// Remains is the log of a stopped member. If that is damaged, it is what precedes the damage.
+type Remains struct {
+	// Of two members, the one with the higher term, or else the higher index, has
+	// all that is confirmed on the other. These are of the last Raft entry.
+	Term, Index uint64
+	Damage      string
+	// Journal is a single node's journal file of the machine's entries, whether or
+	// not they are known to be committed.
+	JournalName string
+	Journal     []byte
+}
+
+// ReadRemains changes no file.
+func ReadRemains(dir vfs.FS, fileSize int64) (r Remains, err error) {
 	w, err := readWAL(dir, fileSize)
 	if d, ok := errors.AsType[*damageError](err); ok && w != nil {
-		damage, w.failure = d.detail, nil
+		r.Damage, w.failure = d.detail, nil
 	} else if err != nil {
-		return nil, 0, "", err
+		return r, err
 	}
 	if w == nil {
-		return nil, 0, "", errors.New("it is not that of a node in a cluster")
+		return r, errors.New("it is not that of a node in a cluster")
 	}
 	if w.Base.Index == 0 {
-		return nil, 0, "", fmt.Errorf("the node %s was never filled, and has no data", w.Name)
+		return r, fmt.Errorf("the node %s was never filled, and has no data", w.Name)
 	}
-	if entries, err = w.since(w.Base.Next, w.last()); err != nil {
-		err = w.failure
+	entries, err := w.since(w.Base.Next, w.last())
+	if err != nil {
+		return r, w.failure
 	}
-	return entries, w.Base.Next, damage, err
+	r.Term, r.Index = w.slot(w.last()).term, w.last()
+	r.JournalName, r.Journal = journal.MakeFile(entries, w.Base.Next, fileSize)
+	return r, nil
 }
 
 // Leave turns the directory of a stopped member into that of a single node, with
@@ -39,19 +52,18 @@ func Leave(dir vfs.FS, fileSize int64, owns func(file string) bool) (damage stri
 			return "", err
 		}
 	}
-	entries, first, damage, err := Entries(dir, fileSize)
+	remains, err := ReadRemains(dir, fileSize)
 	if err != nil {
 		return "", err
 	}
 	if err := removeFiles(dir, journal.IsFile); err != nil {
 		return "", err
 	}
-	name, content := journal.MakeFile(entries, first, fileSize)
-	if err := writeDurably(dir, name, content); err != nil {
+	if err := writeDurably(dir, remains.JournalName, remains.Journal); err != nil {
 		return "", err
 	}
 	if err := writeDurably(dir, filePrefix+leftName, nil); err != nil {
 		return "", err
 	}
-	return damage, forget(dir, func(string) bool { return false })
+	return remains.Damage, forget(dir, func(string) bool { return false })
 }

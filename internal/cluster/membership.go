@@ -42,6 +42,10 @@ func (c *membership) confState() *pb.ConfState {
 	return &pb.ConfState{Voters: c.Voters, Learners: c.Learners, VotersOutgoing: c.Outgoing, LearnersNext: c.LearnersNext, AutoLeave: new(c.AutoLeave)}
 }
 
+func (c *membership) votes(id uint64) bool {
+	return slices.Contains(c.Voters, id) || slices.Contains(c.Outgoing, id)
+}
+
 // roster is the nodes by name. Each change of membership carries the whole of it.
 type roster struct {
 	Seats      []seat
@@ -110,6 +114,12 @@ func (m *member) changeMembership(e *pb.Entry) {
 	}
 	c := m.raft.ApplyConfChange(change)
 	next.Voters, next.Learners, next.Outgoing, next.LearnersNext, next.AutoLeave = c.Voters, c.Learners, c.VotersOutgoing, c.LearnersNext, c.GetAutoLeave()
+	if leader := m.leader; leader != m.id && m.wal.Membership.votes(leader) && !next.votes(leader) {
+		m.running.Go(func() { m.suspect(leader) }) // it steps down, and Raft would wait for its silence
+	}
+	if m.wal.Membership.Roster.withID(m.id) != nil && next.Roster.withID(m.id) == nil {
+		m.node.log.Warn("this node has been removed from its cluster, and serves no client; stop it")
+	}
 	m.wal.Membership, m.changing = next, false
 	m.dropPeers()
 	m.wal.append(nil) // after a restart with the old membership, it might need a node that is gone

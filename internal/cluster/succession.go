@@ -13,7 +13,7 @@ import (
 )
 
 // Raft replaces a leader that is silent. These are the quicker ways, for one that
-// has died, is stopping, or cannot sync.
+// has died, is stopping, is removed, or cannot sync.
 
 const (
 	// When a leader's sockets close, the others stand in turns of campaignTurn.
@@ -28,8 +28,8 @@ func (m *member) diskHangs() bool {
 	return len(m.unsynced) > 0 && time.Since(m.unsynced[0].since) > syncPatience
 }
 
-// suspect is called when a node's stream has ended, which is mostly its process
-// doing so. If that is wrong, the pre-vote fails and nothing changes.
+// suspect is called when a node has been removed, or its stream has ended, which is
+// mostly its process doing so. If that is wrong, the pre-vote fails and nothing changes.
 func (m *member) suspect(id uint64) {
 	if !m.lock() {
 		return
