@@ -134,6 +134,7 @@ func (m *manager) asRabbitMQ() *manager {
 	if m.embedded == nil {
 		return m
 	}
+	singleOnly(m.t, "the disguise stands before one node, and a cluster's API names the leader's port")
 	disguise := func(data []byte) []byte {
 		return bytes.ReplaceAll(data, []byte("warren_version"), []byte("hidden_version"))
 	}
