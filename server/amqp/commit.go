@@ -18,7 +18,7 @@ func (c *conn) commit() {
 		return
 	}
 	c.relay.stamp(&c.batch)
-	if c.batch.Size() < loneBatch && len(c.in.unparsed()) == 0 {
+	if c.isLone() {
 		c.batch.Woken = &c.woken
 	}
 	if receipt := c.batch.Commit(); c.committed(&receipt) {
@@ -42,11 +42,19 @@ func (c *conn) commit() {
 	c.woken = nil
 }
 
+// isLone reports whether the reader should deliver its batch itself. With confirms
+// it does not: many publishers that each wait for one lose a fifth of their rate by that.
+func (c *conn) isLone() bool {
+	return c.batch.Size() < loneBatch && len(c.in.unparsed()) == 0 && !c.awaits()
+}
+
+func (c *conn) awaits() bool { return slices.ContainsFunc(c.touched, (*channel).awaits) }
+
 // committed tells the channels of a commit, and reports whether confirms wait for it.
 func (c *conn) committed(receipt *queue.Receipt) (awaited bool) {
 	// Unroutable messages are in no batch. They may be so by a deletion that is not
 	// yet synced, or by what only a leader that has been replaced believes.
-	if receipt.Published == 0 && slices.ContainsFunc(c.touched, (*channel).awaits) {
+	if receipt.Published == 0 && c.awaits() {
 		receipt.Published = c.server.broker.Store().Fence()
 	}
 	c.mu.Lock()
