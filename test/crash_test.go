@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -20,7 +21,9 @@ import (
 
 var buildBinary = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binaryDir, "warren.exe") // Windows needs the suffix, and the others do not mind.
-	output, err := exec.CommandContext(context.Background(), "go", "build", "-pgo=off", "-o", path, "../cmd/warren").CombinedOutput()
+	build := exec.CommandContext(context.Background(), "go", "build", "-pgo=off", "-o", path, "../cmd/warren")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0") // as a release is
+	output, err := build.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build warren: %w\n%s", err, output)
 	}
