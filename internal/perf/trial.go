@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/warren/warren/internal/wait"
 	"github.com/warren/warren/internal/wire"
 )
 
@@ -68,10 +69,7 @@ func (t *trial) run(ctx context.Context) (samples []sample, err error) {
 
 // sleep returns early, with the cause, if the trial fails or is interrupted.
 func (t *trial) sleep(d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-t.ctx.Done():
-	}
+	wait.Sleep(t.ctx, d)
 	return context.Cause(t.ctx)
 }
 
